@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "core/system.h"
+#include "report/escape.h"
 
 enum { GAP = 2 };
 
@@ -128,6 +129,35 @@ void grid_write(struct grid *grid, FILE *stream)
         write_line(grid, grid->headings, widths, stream);
     for (size_t i = 0; i < grid->cell_count; i += grid->column_count)
         write_line(grid, &grid->cells[i], widths, stream);
+    grid_clear(grid);
+}
+
+static void write_markdown_line(const struct grid *grid, const char *const *cells,
+                                const int *widths, FILE *stream)
+{
+    for (int i = 0; i < grid->column_count; ++i) {
+        if (widths[i] == 0)
+            continue;
+        fputs("| ", stream);
+        write_markdown_text(cells[i], stream);
+        putc_unlocked(' ', stream);
+    }
+    fputs("|\n", stream);
+}
+
+void grid_write_markdown(struct grid *grid, FILE *stream)
+{
+    int widths[MAX_GRID_COLUMNS] = {0};
+    measure_columns(grid, widths);
+    if (grid->cell_count > 0) {
+        write_markdown_line(grid, grid->headings, widths, stream);
+        for (int i = 0; i < grid->column_count; ++i)
+            if (widths[i] > 0)
+                fputs(grid->to_the_right[i] ? "|--:" : "|---", stream);
+        fputs("|\n", stream);
+    }
+    for (size_t i = 0; i < grid->cell_count; i += grid->column_count)
+        write_markdown_line(grid, &grid->cells[i], widths, stream);
     grid_clear(grid);
 }
 

@@ -37,6 +37,9 @@ void grid_clear(struct grid *grid);
 /* Leaves out the columns in which every cell is empty, and empties the grid. */
 void grid_write(struct grid *grid, FILE *stream);
 
+/* The same as a Markdown table, whose cells stay text. Put an empty line before and after it. */
+void grid_write_markdown(struct grid *grid, FILE *stream);
+
 /* The width of the terminal that the stream goes to, or 0. */
 int terminal_columns(FILE *stream);
 

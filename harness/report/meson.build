@@ -1,5 +1,6 @@
 harness_sources += files(
   'block.c',
+  'escape.c',
   'figures.c',
   'grid.c',
   'picks.c',
