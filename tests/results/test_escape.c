@@ -28,6 +28,7 @@ static void assert_written(text_writer *write, const char *text, const char *wan
 
 static void markdown_stays_text(void **state)
 {
+    (void)state;
     static const char *const pairs[][2] = {
         {"ln_mlp save_packs=true -3.5% 1.25x", "ln_mlp save_packs=true -3.5% 1.25x"},
         {"-3.5%", "-3.5%"},
@@ -45,18 +46,21 @@ static void markdown_stays_text(void **state)
 
 static void xml_stays_text(void **state)
 {
+    (void)state;
     assert_written(write_xml_text, "<a b=\"'\">&]]>\n\x1B\xEF\xBF\xBF\xC3\xA9",
                    "&lt;a b=&quot;&#39;&quot;&gt;&amp;]]&gt;&#10;  \xC3\xA9");
 }
 
 static void json_cannot_end_a_script(void **state)
 {
+    (void)state;
     assert_written(write_json_string, "</script>\"\\\n\x01\xE2\x80\xA8",
                    "\"\\u003c/script\\u003e\\\"\\\\\\n\\u0001\\u2028\"");
 }
 
 static void invalid_utf8_is_replaced(void **state)
 {
+    (void)state;
     assert_written(write_xml_text, "caf\xE9", "caf" REPLACED);
     assert_written(write_xml_text, "\xC0\xBC", REPLACED REPLACED); /* an overlong < */
     assert_written(write_xml_text, "\xED\xA0\x80", REPLACED REPLACED REPLACED);
@@ -66,6 +70,7 @@ static void invalid_utf8_is_replaced(void **state)
 
 static void any_bytes_make_json_and_valid_text_reads_back(void **state)
 {
+    (void)state;
     static const char bytes[] = "a\"\\<\n\x01\x7F\x80\x9F\xA0\xBF\xC2\xE0\xE2\xED\xF0\xF4\xFF";
     unsigned seed = 1;
     for (int trial = 0; trial < 20000; ++trial) {
@@ -91,6 +96,7 @@ static void write_numbers(const char *between, FILE *stream)
 
 static void a_missing_number_is_null(void **state)
 {
+    (void)state;
     assert_written(write_numbers, ",", "1234.57,null");
 }
 
@@ -108,6 +114,7 @@ static void write_grid(const char *cell, FILE *stream)
 
 static void a_grid_becomes_a_markdown_table(void **state)
 {
+    (void)state;
     assert_written(write_grid, "a|b", "| name | us |\n|---|--:|\n| a\\|b | 1.5\\* |\n");
 }
 
