@@ -10,20 +10,15 @@
 
 bool load_input(const char *path, struct results *results, struct error *error)
 {
-    size_t missing;
-    if (!load_results(path, results, &missing, error))
+    if (!load_results(path, results, error))
         return false;
-    if (missing > 0)
-        fprintf(stderr, "warning: %s is unfinished or cut off: it lacks %zu row%s\n", path, missing,
-                plural(missing));
+    const struct stored_run *run = &results->runs[results->run_count - 1];
+    if (run->absent_rows > 0)
+        fprintf(stderr, "warning: %s is unfinished or cut off: it lacks %zu row%s\n", path,
+                run->absent_rows, plural(run->absent_rows));
+    else if (run->torn)
+        fprintf(stderr, "warning: %s is cut off in its last line\n", path);
     return true;
-}
-
-const char *folder_of_input(struct pool *pool, const char *path)
-{
-    const char *name = basename(pool_copy(pool, path));
-    const bool is_of_run = strcmp(name, RESULTS_FILE) == 0 || strcmp(name, JOURNAL_FILE) == 0;
-    return is_of_run ? dirname(pool_copy(pool, path)) : path;
 }
 
 const char *output_file(const struct arguments *arguments)

@@ -2,13 +2,10 @@
 #pragma once
 
 #include "cli/command.h"
-#include "results/row.h"
+#include "results/runs.h"
 
-/* Adds the rows of one of them, with a warning if it is unfinished. */
+/* Adds the rows of one of them, with a warning if it is unfinished or cut off. */
 bool load_input(const char *path, struct results *results, struct error *error);
-
-/* The folder of a run's results.csv or rows.jsonl; any other path is returned as it is. */
-const char *folder_of_input(struct pool *pool, const char *path);
 
 /* The file that -o names, or NULL where there is none or it is "-". */
 const char *output_file(const struct arguments *arguments);

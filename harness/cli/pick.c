@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "cli/inputs.h"
+#include "core/text.h"
 #include "report/grid.h"
 #include "report/picks.h"
 #include "results/files.h"
-#include "results/manifest.h"
 
 struct unit {
     const char *suffix;
@@ -51,27 +51,16 @@ static bool read_limits(const struct arguments *arguments, struct limits *limits
                 arguments->max_memory);
 }
 
-/* NULL if there is none. */
-static const char *find_manifest(struct pool *pool, const char *path)
+static bool load_source(const char *path, struct results *results, struct error *error)
 {
-    const char *manifest = join_path(pool, folder_of_input(pool, path), MANIFEST_FILE);
-    return path_exists(manifest) ? manifest : NULL;
-}
-
-static bool load_source(const char *path, struct source *source, struct results *results,
-                        struct error *error)
-{
-    *source = (struct source){.path = path, .first_row = results->count};
     if (!load_input(path, results, error))
         return false;
-    source->end_row = results->count;
-    const char *manifest = find_manifest(&results->pool, path);
-    if (!manifest)
+    if (!results->runs[results->run_count - 1].manifest)
         fprintf(stderr,
                 "warning: %s has no " MANIFEST_FILE
                 ", so the versions of its libraries are unknown\n",
                 path);
-    return !manifest || (source->manifest = manifest_read(manifest, error));
+    return true;
 }
 
 static void warn_of_passed_over(const struct selection *selection, struct pool *pool)
@@ -151,17 +140,13 @@ static bool conclude(const struct arguments *arguments, const struct selection *
 static bool pick(const struct arguments *arguments, struct error *error)
 {
     struct results results = {0};
-    struct source *sources = pool_allocate(&results.pool, arguments->word_count, sizeof *sources);
-    struct selection selection = {.sources = sources, .source_count = arguments->word_count};
+    struct selection selection = {0};
     bool ok = read_limits(arguments, &selection.limits, error);
     for (int i = 0; ok && i < arguments->word_count; ++i)
-        ok = load_source(arguments->words[i], &sources[i], &results, error);
+        ok = load_source(arguments->words[i], &results, error);
     ok = ok && select_picks(&selection, &results, error) &&
          prepare_output(arguments, &results.pool, error) &&
          conclude(arguments, &selection, &results.pool, error);
-
-    for (int i = 0; i < arguments->word_count; ++i)
-        json_decref(sources[i].manifest);
     results_free(&results);
     return ok;
 }

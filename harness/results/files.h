@@ -1,4 +1,4 @@
-/* The files of a run: their names, and reading and publishing them. */
+/* The files of a run: their names, and publishing them. */
 #pragma once
 
 #include <stdio.h>
@@ -21,10 +21,6 @@ bool path_exists(const char *path);
 
 /* BAD_ENVIRONMENT: cannot VERB PATH: what errno says */
 bool fail_with_errno(const char *verb, const char *path, struct error *error);
-
-/* Adds the rows of a run's folder, a rows.jsonl or a results.csv. `*missing` is how many of a
- * folder's candidates have none. */
-bool load_results(const char *path, struct results *results, size_t *missing, struct error *error);
 
 /* Writes a file by renaming, so that it is whole or absent. A link, a device or a pipe is written
  * through. */

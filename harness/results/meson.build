@@ -11,6 +11,7 @@ harness_sources += files(
   'pool.c',
   'record.c',
   'row.c',
+  'runs.c',
   'selection.c',
   'selection_json.c',
   'standings.c',

@@ -90,6 +90,20 @@ static bool read_member(const json_t *member, const struct column *column, struc
     return true;
 }
 
+static void read_kernels(const json_t *list, struct row *row, struct pool *pool)
+{
+    struct row_kernel *kernels = pool_allocate(pool, json_array_size(list), sizeof *kernels);
+    for (size_t i = 0; i < json_array_size(list); ++i) {
+        const json_t *kernel = json_array_get(list, i);
+        const char *name = text_at(kernel, "name"), *part = text_at(kernel, "part");
+        kernels[i] = (struct row_kernel){pool_copy(pool, name ? name : ""),
+                                         pool_copy(pool, part ? part : ""),
+                                         json_number_value(json_object_get(kernel, "time_us"))};
+    }
+    row->kernels = kernels;
+    row->kernel_count = json_array_size(list);
+}
+
 bool record_add_row(const json_t *record, struct results *results, struct error *error)
 {
     struct row row = row_empty();
@@ -105,6 +119,9 @@ bool record_add_row(const json_t *record, struct results *results, struct error 
         row.math = json_is_true(json_object_get(record, "emulated")) ? "emulated" : "native";
     else
         row.saved_bytes = row.workspace_bytes = row.peak_bytes = NAN;
+
+    if (results->wants_kernels)
+        read_kernels(json_object_get(record, "kernels"), &row, &results->pool);
 
     if (!row_check(&row, error))
         return false;

@@ -7,6 +7,7 @@
 #include "core/problem.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "results/runs.h"
 
 /* clang-format off */
 #define COLUMN(member, kind) {.name = #member, .field = ROW(member), .type = (kind)}
@@ -169,6 +170,9 @@ struct row *results_add(struct results *results, const struct row *row)
 
 void results_free(struct results *results)
 {
+    for (size_t i = 0; i < results->run_count; ++i)
+        json_decref(results->runs[i].manifest);
+    free(results->runs);
     free(results->rows);
     pool_free(&results->pool);
     *results = (struct results){0};

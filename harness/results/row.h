@@ -12,6 +12,12 @@ enum { FORMAT_VERSION = 1 };
 /* Fails with BAD_INPUT unless this steptune reads that version. */
 bool check_format_version(double version, struct error *error);
 
+struct row_kernel {
+    const char *name;
+    const char *part; /* the path of the part that launched it, or empty */
+    double time_us;
+};
+
 /* What does not apply is an empty string, or NaN. */
 struct row {
     const char *id, *name;
@@ -26,6 +32,10 @@ struct row {
     double sm_mhz, energy_j;
     const char *figures;
     double sustained_us, sustained_low_us, sustained_high_us;
+
+    /* No column: these are read from rows.jsonl, and only for results that want them. */
+    const struct row_kernel *kernels;
+    size_t kernel_count;
 };
 
 #define ROW(field) offsetof(struct row, field)
@@ -75,6 +85,9 @@ bool status_is_bad(enum status status);
 struct results {
     struct row **rows;
     size_t count;
+    struct stored_run *runs; /* those that `load_results` added, in that order */
+    size_t run_count;
+    bool wants_kernels; /* set before loading */
     struct pool pool;
 };
 

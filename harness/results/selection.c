@@ -46,12 +46,12 @@ static bool is_built_in(const struct row *row)
     return op && variant_find(op, row->variant, &ignored);
 }
 
-static struct group trace_rows(const struct selection *selection, struct results *results)
+static struct group trace_rows(struct results *results)
 {
     struct sourced_row *copies = pool_allocate(&results->pool, results->count, sizeof *copies);
     struct group rows = room_for(&results->pool, results->count);
-    for (size_t i = 0; i < selection->source_count; ++i) {
-        const struct source *source = &selection->sources[i];
+    for (size_t i = 0; i < results->run_count; ++i) {
+        const struct stored_run *source = &results->runs[i];
         for (size_t at = source->first_row; at < source->end_row; ++at) {
             const struct row *row = results->rows[at];
             copies[at] = (struct sourced_row){*row, source, find_kernel(source->manifest, row)};
@@ -184,7 +184,7 @@ static struct case_picks pick_case(struct selection *selection, struct pool *poo
 bool select_picks(struct selection *selection, struct results *results, struct error *error)
 {
     struct pool *pool = &results->pool;
-    const struct group rows = trace_rows(selection, results);
+    const struct group rows = trace_rows(results);
     if (!check_conditions(pool, rows, error))
         return false;
     selection->unverified = room_for(pool, rows.count);

@@ -4,14 +4,8 @@
 
 #include <jansson.h>
 
+#include "results/runs.h"
 #include "results/standings.h"
-
-/* The rows that one of RESULTS added. */
-struct source {
-    const char *path;
-    json_t *manifest; /* NULL where there is no run.json */
-    size_t first_row, end_row;
-};
 
 /* Infinite where there is none. */
 struct limits {
@@ -23,7 +17,7 @@ bool has_limits(const struct limits *limits);
 /* Every row of a selection's standings is the first member of one of these. */
 struct sourced_row {
     struct row row;
-    const struct source *source;
+    const struct stored_run *source;
     const json_t *kernel; /* the definition, if the variant is a user's kernel */
 };
 
@@ -47,15 +41,13 @@ struct case_picks {
 
 struct selection {
     struct limits limits;
-    const struct source *sources;
-    size_t source_count;
 
     struct case_picks *cases;
     size_t case_count, pick_count, misfit_count;
     struct group unverified, unknown; /* `ok` rows that were passed over */
 };
 
-/* Fills a selection that has its first three fields. It picks only verified rows of variants that
+/* Fills a selection that has its limits. It picks only verified rows of variants that
  * can be run again. Where some rows of a recipe keep to the limits, it picks among those. Fails
  * with BAD_ENVIRONMENT for rows that cannot be compared. */
 bool select_picks(struct selection *selection, struct results *results, struct error *error);
