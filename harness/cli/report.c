@@ -18,14 +18,15 @@ static bool load_all(const struct arguments *arguments, struct results *results,
     return true;
 }
 
-static void warn_of_repeats(struct results *results)
+static void warn_of_repeats(const struct report_format *format, struct results *results)
 {
     const size_t repeats =
         results->count -
         GROUP_BY(&results->pool, all_rows(results), ROW(name), CONDITION_FIELDS).count;
     if (repeats > 0)
-        fprintf(stderr, "warning: %zu row%s of a candidate that is already there; all are kept\n",
-                repeats, plural(repeats));
+        fprintf(stderr, "warning: %zu row%s of a candidate that is already there; %s\n", repeats,
+                plural(repeats),
+                format->is_for_dashboards ? "the middle time counts" : "all are kept");
 }
 
 static bool write_report(const struct arguments *arguments, const struct report_format *format,
@@ -41,26 +42,23 @@ static bool write_report(const struct arguments *arguments, const struct report_
            publish_file(path, format->write, results, error);
 }
 
-/* Unless it is given, the format is the one that the output's extension names, or else the table.
- */
-static const struct report_format *choose_format(const struct arguments *arguments,
-                                                 struct error *error)
+static bool check_has_times(const struct results *results, struct error *error)
 {
-    if (arguments->format)
-        return report_format_find(arguments->format, error);
-    const char *dot = arguments->output ? strrchr(arguments->output, '.') : NULL;
-    const struct report_format *named = dot ? report_format_find(dot + 1, error) : NULL;
-    return named ? named : report_format_find("table", error);
+    return fastest_row(all_rows(results), NULL) ||
+           fail(error, SKIPPED, "nothing was measured: no row has a time");
 }
 
 static bool report(const struct arguments *arguments, struct error *error)
 {
-    const struct report_format *format = choose_format(arguments, error);
+    const struct report_format *format = arguments->format
+                                             ? report_format_find(arguments->format, error)
+                                             : report_format_for(arguments->output, error);
     struct results results = {0};
     const bool ok = format && load_all(arguments, &results, error) &&
+                    (!format->is_for_dashboards || check_has_times(&results, error)) &&
                     write_report(arguments, format, &results, error);
     if (ok) {
-        warn_of_repeats(&results);
+        warn_of_repeats(format, &results);
         write_remarks(&results, stderr);
     }
     results_free(&results);
@@ -73,17 +71,21 @@ const struct command report_command = {
     .summary = "show the results of earlier runs",
     .details =
         "Shows results. Each of RESULTS is a run's folder, finished or not, or a results.csv,\n"
-        "which may have been through a spreadsheet.\n",
+        "which may have been through a spreadsheet.\n\n"
+        "table and markdown compare the candidates for people, and csv has every row. gbench, "
+        "github\n"
+        "and bencher are JSON for Google Benchmark's tools, github-action-benchmark and Bencher.\n",
     .fewest_words = 1,
     .most_words = ANY_NUMBER,
     .options =
         (const struct option[]){
-            OPTION("--format", format, "table|csv",
-                   .help = "a comparison for people, or every row (default: csv for a .csv file)"),
+            OPTION("--format", format, "table|csv|markdown|gbench|github|bencher",
+                   .help = "default: by FILE's extension"),
             OPTION("--output", output, "FILE", .help = "write here, not to standard output",
                    .letter = 'o'),
             {0},
         },
-    .examples = {"results/today", "results/monday results/tuesday --format csv -o both.csv"},
+    .examples = {"results/today", "results/monday results/tuesday --format csv -o both.csv",
+                 "results/today -o today.md", "results/today --format bencher -o today.json"},
     .run = report,
 };

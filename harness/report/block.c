@@ -35,6 +35,16 @@ struct block block_create(struct pool *pool, struct group rows)
     return block;
 }
 
+void write_block_grid(const struct block *block, struct grid *grid, FILE *stream)
+{
+    if (grid->cell_count > 0)
+        fputc('\n', stream);
+    if (block->markup == MARKUP_MARKDOWN)
+        grid_write_markdown(grid, stream);
+    else
+        grid_write(grid, stream);
+}
+
 static void append_pair(char label[NAME_CAPACITY], const struct pair *pair)
 {
     text_append(label, NAME_CAPACITY, "%s%.*s=%.*s", *label ? " " : "", pair->key_length, pair->key,

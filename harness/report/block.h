@@ -5,8 +5,11 @@
 #include "report/grid.h"
 #include "results/pairs.h"
 
+enum markup { MARKUP_NONE, MARKUP_MARKDOWN };
+
 struct block {
     struct pool *pool;
+    enum markup markup;
     struct group rows;
     struct groups cases;
     struct survey shape, recipe;
@@ -20,6 +23,9 @@ struct block {
 };
 
 struct block block_create(struct pool *pool, struct group rows);
+
+/* After an empty line, unless the grid is empty. */
+void write_block_grid(const struct block *block, struct grid *grid, FILE *stream);
 
 /* "gemm fwd, by m x n (k=4096 layout=nt)": what labels a case, then what all cases share. */
 const char *block_title(const struct block *block);

@@ -68,6 +68,5 @@ void write_figures(const struct block *block, FILE *stream)
             grid_text(&grid, found ? values_cell(block->pool, &figure) : "");
         }
     }
-    fputc('\n', stream);
-    grid_write(&grid, stream);
+    write_block_grid(block, &grid, stream);
 }

@@ -1,5 +1,6 @@
 harness_sources += files(
   'block.c',
+  'dashboards.c',
   'escape.c',
   'figures.c',
   'grid.c',

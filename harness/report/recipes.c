@@ -111,7 +111,5 @@ void write_recipes(const struct block *block, FILE *stream)
         for (size_t j = 0; j < precisions.count; ++j)
             add_recipes(&grid, block, with_swept_recipes(block->pool, precisions.each[j]));
     }
-    if (grid.cell_count > 0)
-        fputc('\n', stream);
-    grid_write(&grid, stream);
+    write_block_grid(block, &grid, stream);
 }

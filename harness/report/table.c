@@ -4,6 +4,7 @@
 
 #include "core/problem.h"
 #include "report/block.h"
+#include "report/escape.h"
 #include "report/report.h"
 
 /* The fastest row of the precision; without one, the row that best explains why. */
@@ -79,6 +80,11 @@ static struct grid precision_grid(const struct block *block, int first, int end)
 /* The precisions that a terminal has no room for go below the others. */
 static void write_precisions(const struct block *block, FILE *stream)
 {
+    if (block->markup == MARKUP_MARKDOWN) {
+        struct grid grid = precision_grid(block, 0, PRECISION_COUNT);
+        write_block_grid(block, &grid, stream);
+        return;
+    }
     const int room = terminal_columns(stream);
     bool is_below = false;
     for (int first = 0, end; first < PRECISION_COUNT; first = end) {
@@ -95,13 +101,25 @@ static void write_precisions(const struct block *block, FILE *stream)
     }
 }
 
-static bool write_block(struct group rows, size_t most_lines, FILE *stream)
+/* Only Markdown gets the `marker` in front. */
+static void write_line(enum markup markup, const char *marker, const char *text, FILE *stream)
+{
+    if (markup == MARKUP_MARKDOWN) {
+        fputs(marker, stream);
+        write_markdown_text(text, stream);
+    } else {
+        write_plain(text, stream);
+    }
+    fputc('\n', stream);
+}
+
+static bool write_block(struct group rows, enum markup markup, size_t most_lines, FILE *stream)
 {
     struct pool pool = {0};
-    const struct block block = block_create(&pool, rows);
+    struct block block = block_create(&pool, rows);
+    block.markup = markup;
     fputc('\n', stream);
-    write_plain(block_title(&block), stream);
-    fputc('\n', stream);
+    write_line(markup, "### ", block_title(&block), stream);
     write_precisions(&block, stream);
     const bool is_whole = write_variants(&block, most_lines, stream);
     write_recipes(&block, stream);
@@ -110,14 +128,18 @@ static bool write_block(struct group rows, size_t most_lines, FILE *stream)
     return is_whole;
 }
 
-void write_conditions(struct pool *pool, const struct row *row, FILE *stream)
+static const char *conditions_of(struct pool *pool, const struct row *row)
 {
-    write_plain(pool_format(pool, "%s (regime=%s timer=%s cache=%s)\n", row->device, row->regime,
-                            row->timer, row->cache),
-                stream);
+    return pool_format(pool, "%s (regime=%s timer=%s cache=%s)", row->device, row->regime,
+                       row->timer, row->cache);
 }
 
-void write_footnotes(struct group rows, FILE *stream)
+void write_conditions(struct pool *pool, const struct row *row, FILE *stream)
+{
+    write_line(MARKUP_NONE, "", conditions_of(pool, row), stream);
+}
+
+static void explain_marks(struct group rows, enum markup markup, FILE *stream)
 {
     bool emulated = false, unverified = false;
     for (size_t i = 0; i < rows.count; ++i) {
@@ -128,14 +150,22 @@ void write_footnotes(struct group rows, FILE *stream)
     if (emulated || unverified)
         fputc('\n', stream);
     if (emulated)
-        fputs(EMULATED_MARK
-              " emulated on units of another type: the time says nothing of native speed\n",
-              stream);
+        write_line(markup, "",
+                   EMULATED_MARK
+                   " emulated on units of another type: the time says nothing of native speed",
+                   stream);
     if (unverified)
-        fputs(UNVERIFIED_MARK " not verified: the result may be wrong\n", stream);
+        write_line(markup, emulated ? "\n" : "",
+                   UNVERIFIED_MARK " not verified: the result may be wrong", stream);
 }
 
-static bool write_sections(const struct results *results, size_t most_lines, FILE *stream)
+void write_footnotes(struct group rows, FILE *stream)
+{
+    explain_marks(rows, MARKUP_NONE, stream);
+}
+
+static bool write_sections(const struct results *results, enum markup markup, size_t most_lines,
+                           FILE *stream)
 {
     bool is_whole = true;
     struct pool pool = {0};
@@ -143,24 +173,30 @@ static bool write_sections(const struct results *results, size_t most_lines, FIL
     for (size_t i = 0; i < sections.count; ++i) {
         if (i > 0)
             fputc('\n', stream);
-        write_conditions(&pool, sections.each[i].rows[0], stream);
+        write_line(markup, "## ", conditions_of(&pool, sections.each[i].rows[0]), stream);
         const struct groups blocks =
             GROUP_BY(&pool, sections.each[i], ROW(op), ROW(pass), ROW(data));
         for (size_t j = 0; j < blocks.count; ++j)
-            is_whole &= write_block(blocks.each[j], most_lines, stream);
+            is_whole &= write_block(blocks.each[j], markup, most_lines, stream);
     }
-    write_footnotes(all_rows(results), stream);
+    explain_marks(all_rows(results), markup, stream);
     pool_free(&pool);
     return is_whole;
 }
 
 void write_table(const struct results *results, FILE *stream)
 {
-    write_sections(results, SIZE_MAX, stream);
+    write_sections(results, MARKUP_NONE, SIZE_MAX, stream);
+}
+
+void write_markdown(const struct results *results, FILE *stream)
+{
+    write_sections(results, MARKUP_MARKDOWN, SIZE_MAX, stream);
+    write_markdown_remarks(results, stream);
 }
 
 bool write_summary(const struct results *results, FILE *stream)
 {
     enum { SCREEN_LINES = 24 };
-    return write_sections(results, SCREEN_LINES, stream);
+    return write_sections(results, MARKUP_NONE, SCREEN_LINES, stream);
 }

@@ -82,8 +82,7 @@ static void write_means(const struct block *block, struct group standings, FILE 
         for (size_t j = 0; j < variants.count; ++j)
             add_mean(&grid, block, variants.each[j], j == 0);
     }
-    fputc('\n', stream);
-    grid_write(&grid, stream);
+    write_block_grid(block, &grid, stream);
 }
 
 bool write_variants(const struct block *block, size_t most_lines, FILE *stream)
@@ -113,10 +112,8 @@ bool write_variants(const struct block *block, size_t most_lines, FILE *stream)
     }
 
     const bool is_whole = contested_cases < 2 || grid.cell_count / grid.column_count <= most_lines;
-    if (contested_cases > 0 && is_whole) {
-        fputc('\n', stream);
-        grid_write(&grid, stream);
-    }
+    if (contested_cases > 0 && is_whole)
+        write_block_grid(block, &grid, stream);
     if (contested_cases > 1)
         write_means(block, all_rows(&standings), stream);
     grid_clear(&grid);
