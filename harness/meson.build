@@ -1,5 +1,6 @@
 harness_sources = []
 
+subdir('compare')
 subdir('config')
 subdir('verify')
 subdir('measure')

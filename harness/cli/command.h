@@ -14,6 +14,7 @@ struct arguments {
     const char *output, *device, *gpu, *arch, *format;
     const char *resume, *force, *dump, *dry_run, *json, *quick;
     const char *picks, *max_error, *max_memory;
+    const char *threshold, *fail_on, *allow;
     const char *budget, *trials, *seed, *batch;
     bool wants_help;
 };
@@ -60,7 +61,8 @@ struct command {
 };
 
 extern const struct command run_command, tune_command, pick_command, report_command,
-    compile_command, replay_command, list_command, doctor_command, selftest_command, help_command;
+    compare_command, compile_command, replay_command, list_command, doctor_command,
+    selftest_command, help_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

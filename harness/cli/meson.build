@@ -1,6 +1,7 @@
 harness_sources += files(
   'arguments.c',
   'catalog.c',
+  'compare.c',
   'compile.c',
   'doctor.c',
   'help.c',

@@ -55,6 +55,10 @@ const char *rate_cell(const struct block *block, const struct row *row);
 /* The line above all blocks of the row's device and settings, and the marks' meaning below them. */
 void write_conditions(struct pool *pool, const struct row *row, FILE *stream);
 void write_footnotes(struct group rows, FILE *stream);
+void explain_marks(struct group rows, enum markup markup, FILE *stream);
+
+/* Only Markdown gets the `marker` in front. */
+void write_text_line(enum markup markup, const char *marker, const char *text, FILE *stream);
 
 /* Each writes nothing unless some case has rows that differ in that way. Where the variants' means
  * can stand for a list of more than `most_lines`, the list is left out and the result is false. */

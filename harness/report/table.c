@@ -101,8 +101,7 @@ static void write_precisions(const struct block *block, FILE *stream)
     }
 }
 
-/* Only Markdown gets the `marker` in front. */
-static void write_line(enum markup markup, const char *marker, const char *text, FILE *stream)
+void write_text_line(enum markup markup, const char *marker, const char *text, FILE *stream)
 {
     if (markup == MARKUP_MARKDOWN) {
         fputs(marker, stream);
@@ -119,7 +118,7 @@ static bool write_block(struct group rows, enum markup markup, size_t most_lines
     struct block block = block_create(&pool, rows);
     block.markup = markup;
     fputc('\n', stream);
-    write_line(markup, "### ", block_title(&block), stream);
+    write_text_line(markup, "### ", block_title(&block), stream);
     write_precisions(&block, stream);
     const bool is_whole = write_variants(&block, most_lines, stream);
     write_recipes(&block, stream);
@@ -136,10 +135,10 @@ static const char *conditions_of(struct pool *pool, const struct row *row)
 
 void write_conditions(struct pool *pool, const struct row *row, FILE *stream)
 {
-    write_line(MARKUP_NONE, "", conditions_of(pool, row), stream);
+    write_text_line(MARKUP_NONE, "", conditions_of(pool, row), stream);
 }
 
-static void explain_marks(struct group rows, enum markup markup, FILE *stream)
+void explain_marks(struct group rows, enum markup markup, FILE *stream)
 {
     bool emulated = false, unverified = false;
     for (size_t i = 0; i < rows.count; ++i) {
@@ -150,13 +149,13 @@ static void explain_marks(struct group rows, enum markup markup, FILE *stream)
     if (emulated || unverified)
         fputc('\n', stream);
     if (emulated)
-        write_line(markup, "",
-                   EMULATED_MARK
-                   " emulated on units of another type: the time says nothing of native speed",
-                   stream);
+        write_text_line(markup, "",
+                        EMULATED_MARK
+                        " emulated on units of another type: the time says nothing of native speed",
+                        stream);
     if (unverified)
-        write_line(markup, emulated ? "\n" : "",
-                   UNVERIFIED_MARK " not verified: the result may be wrong", stream);
+        write_text_line(markup, emulated ? "\n" : "",
+                        UNVERIFIED_MARK " not verified: the result may be wrong", stream);
 }
 
 void write_footnotes(struct group rows, FILE *stream)
@@ -173,7 +172,7 @@ static bool write_sections(const struct results *results, enum markup markup, si
     for (size_t i = 0; i < sections.count; ++i) {
         if (i > 0)
             fputc('\n', stream);
-        write_line(markup, "## ", conditions_of(&pool, sections.each[i].rows[0]), stream);
+        write_text_line(markup, "## ", conditions_of(&pool, sections.each[i].rows[0]), stream);
         const struct groups blocks =
             GROUP_BY(&pool, sections.each[i], ROW(op), ROW(pass), ROW(data));
         for (size_t j = 0; j < blocks.count; ++j)

@@ -39,16 +39,27 @@ bool publish_text(const char *path, const char *text, size_t bytes, struct error
     return (fclose(stream) == 0 && written) || fail_with_errno("write", path, error);
 }
 
+void draft_open(struct draft *draft)
+{
+    *draft = (struct draft){0};
+    draft->stream = must_have(open_memstream(&draft->text, &draft->bytes));
+}
+
+bool draft_publish(struct draft *draft, const char *path, struct error *error)
+{
+    const bool written = !ferror(draft->stream);
+    const bool ok = fclose(draft->stream) == 0 && written
+                        ? publish_text(path, draft->text, draft->bytes, error)
+                        : fail_with_errno("write", path, error);
+    free(draft->text);
+    return ok;
+}
+
 bool publish_file(const char *path, void (*write)(const struct results *results, FILE *stream),
                   const struct results *results, struct error *error)
 {
-    char *text = NULL;
-    size_t bytes = 0;
-    FILE *stream = must_have(open_memstream(&text, &bytes));
-    write(results, stream);
-    const bool written = !ferror(stream);
-    const bool ok = fclose(stream) == 0 && written ? publish_text(path, text, bytes, error)
-                                                   : fail_with_errno("write", path, error);
-    free(text);
-    return ok;
+    struct draft draft;
+    draft_open(&draft);
+    write(results, draft.stream);
+    return draft_publish(&draft, path, error);
 }

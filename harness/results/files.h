@@ -25,5 +25,15 @@ bool fail_with_errno(const char *verb, const char *path, struct error *error);
 /* Writes a file by renaming, so that it is whole or absent. A link, a device or a pipe is written
  * through. */
 bool publish_text(const char *path, const char *text, size_t bytes, struct error *error);
+
+/* The same for what is written to `stream` between the two calls. */
+struct draft {
+    FILE *stream;
+    char *text;
+    size_t bytes;
+};
+void draft_open(struct draft *draft);
+bool draft_publish(struct draft *draft, const char *path, struct error *error);
+
 bool publish_file(const char *path, void (*write)(const struct results *results, FILE *stream),
                   const struct results *results, struct error *error);

@@ -33,7 +33,8 @@ struct row {
     const char *figures;
     double sustained_us, sustained_low_us, sustained_high_us;
 
-    /* No column: these are read from rows.jsonl, and only for results that want them. */
+    /* These are no columns. The kernels are read from rows.jsonl, for results that want them. */
+    size_t run; /* the index of the one that it was loaded from */
     const struct row_kernel *kernels;
     size_t kernel_count;
 };

@@ -110,6 +110,8 @@ bool load_results(const char *path, struct results *results, struct error *error
     if ((manifest && !run->manifest) || !load_rows(folder, run, results, error))
         return false;
     run->end_row = results->count;
+    for (size_t i = run->first_row; i < run->end_row; ++i)
+        results->rows[i]->run = results->run_count - 1;
     const size_t expected = manifest_candidates(run->manifest);
     const size_t found = run->end_row - run->first_row;
     run->absent_rows = expected > found ? expected - found : 0;
