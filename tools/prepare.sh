@@ -1,4 +1,4 @@
-# The set-up that quickstart, test and .ci/run share. Sourced by bash; it ends in the checkout.
+# The set-up that quickstart, test, fuzz and .ci/run share. Sourced by bash; it ends in the checkout.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 build=$(realpath -m "${STEPTUNE_BUILD:-$root/build}")
@@ -9,6 +9,7 @@ python=/usr/bin/python3  # the one that apt's packages serve
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libjansson-dev libyaml-dev libopenblas-dev)
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-numpy)
 LINT_PACKAGES=(clang-format clang-tidy python3-venv)
+FUZZ_PACKAGES=(clang libclang-rt-dev llvm python3)
 
 say() {
     printf '%s\n' "$@" >&2
@@ -24,6 +25,8 @@ is_present() {
     libyaml-dev) pkg-config --exists yaml-0.1 ;;
     libopenblas-dev) pkg-config --exists openblas ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
+    libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" ;;
+    llvm) command -v llvm-symbolizer ;;
     python3-venv) "$python" -c 'import ensurepip' ;;
     python3-*) "$python" -c "import ${1#python3-}" ;;
     *) command -v "$1" ;;

@@ -45,3 +45,8 @@ const struct report_format *report_format_for(const char *path, struct error *er
     fail(error, BAD_INPUT, "several formats are %s files; choose one with --format %s", dot, names);
     return NULL;
 }
+
+const struct report_format *report_formats(void)
+{
+    return formats;
+}

@@ -13,6 +13,9 @@ struct report_format {
     bool is_for_dashboards; /* so it holds only times, one for each candidate */
 };
 
+/* All of them, up to one that has no name. */
+const struct report_format *report_formats(void);
+
 /* Fails with BAD_INPUT and the nearest valid word. */
 const struct report_format *report_format_find(const char *name, struct error *error);
 
