@@ -213,8 +213,8 @@ bool csv_parse_number(const char *cell, char mark, double *value)
     char plain[64], *end = plain;
     if (strlen(cell) >= sizeof plain)
         return false;
-    if (!*cell || same_word(cell, "nan") || same_word(cell, "inf")) {
-        *value = same_word(cell, "inf") ? INFINITY : NAN;
+    if (!*cell || same_word(cell, "nan") || same_word(cell + (*cell == '-'), "inf")) {
+        *value = *cell ? strtod(cell, NULL) : NAN;
         return true;
     }
 

@@ -3,6 +3,7 @@
 #include "core/problem.h"
 #include "results/csv.h"
 #include "results/pairs.h"
+#include "user/expression.h"
 
 static void write_cell(struct csv_writer *writer, const struct row *row, size_t field,
                        enum column_type type)
@@ -35,18 +36,40 @@ static void write_shape_cell(struct csv_writer *writer, const struct row *row,
     csv_write_text(writer, value);
 }
 
+/* A second column of one name would make the file unreadable. The key is still in `shape`. */
+static bool may_head_column(const char *key)
+{
+    for (int i = 0; i < ROW_COLUMNS; ++i)
+        if (same_word(key, columns[i].name))
+            return false;
+    return is_identifier(key) && !same_word(key, FORMAT_VERSION_NAME);
+}
+
+/* Returns the keys that were given a column. */
+static struct survey write_shape_header(struct csv_writer *writer, struct pool *pool,
+                                        struct group rows)
+{
+    const struct survey all = survey_keys(pool, rows, ROW(shape));
+    struct survey kept = {all.keys, 0};
+    for (size_t i = 0; i < all.count; ++i) {
+        const struct pair *key = &all.keys[i].first;
+        const char *name = pool_format(pool, "%.*s", key->key_length, key->key);
+        if (!may_head_column(name))
+            continue;
+        csv_write_text(writer, name);
+        kept.keys[kept.count++] = all.keys[i];
+    }
+    return kept;
+}
+
 void write_results_csv(const struct results *results, FILE *stream)
 {
     struct pool pool = {0};
     struct csv_writer writer = {.stream = stream};
-    const struct survey shape = survey_keys(&pool, all_rows(results), ROW(shape));
 
     for (int i = 0; i < ROW_COLUMNS; ++i)
         csv_write_text(&writer, columns[i].name);
-    for (size_t i = 0; i < shape.count; ++i) {
-        const struct pair *key = &shape.keys[i].first;
-        csv_write_text(&writer, pool_format(&pool, "%.*s", key->key_length, key->key));
-    }
+    const struct survey shape = write_shape_header(&writer, &pool, all_rows(results));
     end_header(&writer);
 
     for (size_t at = 0; at < results->count; ++at) {

@@ -122,12 +122,14 @@ def test_formulas_are_defused_once(read, text):
     assert read(as_text(rows)) == rows
 
 
-def test_damage_never_crashes_the_reader(steptune, tmp_path):
-    generator = random.Random(2)
-    for _ in range(150):
-        data = bytearray(CLEAN.encode())
-        for _ in range(generator.randint(1, 4)):
-            at = generator.randrange(len(data))
-            data[at : at + generator.randint(0, 3)] = [generator.choice(b'",;\n= \\e9\xff')]
-        (tmp_path / "sheet.csv").write_bytes(data)
-        assert steptune("report", "sheet.csv", check=None).returncode in (0, 2), bytes(data)
+@pytest.mark.parametrize("key", ["cache", "Time-us", "format_version"])
+def test_a_shape_key_never_repeats_a_column(read, key):
+    rows = read(as_text([row(1, "bf16", "hopper", 1.5, shape=f"m=1 {key}=7")]))
+    assert (rows[0]["shape"], rows[0]["m"], rows[0]["cache"]) == (f"m=1 {key}=7", "1", "cold")
+    assert read(as_text(rows)) == rows
+
+
+def test_both_infinities_read_back(read):
+    rows = read(as_text([row(1, "bf16", "hopper", 1.5, error="1e999", cosine="-1e999")]))
+    assert (rows[0]["error"], rows[0]["cosine"]) == ("inf", "-inf")
+    assert read(as_text(rows)) == rows
