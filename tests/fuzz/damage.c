@@ -9,23 +9,24 @@ size_t random_below(uint64_t *state, size_t bound)
     return *state % bound;
 }
 
-void splice(struct draft *draft, size_t at, size_t cut, struct input piece)
+void splice(struct specimen *specimen, size_t at, size_t cut, struct input piece)
 {
-    cut = smaller(cut, draft->size - at);
-    if (draft->size - cut + piece.size > draft->capacity)
+    cut = smaller(cut, specimen->size - at);
+    if (specimen->size - cut + piece.size > specimen->capacity)
         return;
-    memmove(draft->bytes + at + piece.size, draft->bytes + at + cut, draft->size - at - cut);
-    memcpy(draft->bytes + at, piece.bytes, piece.size);
-    draft->size += piece.size - cut;
+    memmove(specimen->bytes + at + piece.size, specimen->bytes + at + cut,
+            specimen->size - at - cut);
+    memcpy(specimen->bytes + at, piece.bytes, piece.size);
+    specimen->size += piece.size - cut;
 }
 
-static bool is_in_number(const struct draft *draft, size_t at)
+static bool is_in_number(const struct specimen *specimen, size_t at)
 {
-    return at < draft->size &&
-           (isdigit((unsigned char)draft->bytes[at]) || draft->bytes[at] == '.');
+    return at < specimen->size &&
+           (isdigit((unsigned char)specimen->bytes[at]) || specimen->bytes[at] == '.');
 }
 
-void change_number(struct draft *draft, uint64_t *state)
+void change_number(struct specimen *specimen, uint64_t *state)
 {
     /* clang-format off */
     static const char *const limits[] = {
@@ -34,14 +35,14 @@ void change_number(struct draft *draft, uint64_t *state)
         "1.7976931348623157e308", "-1e308", "1e999", "-1e999", "nan", "inf",
     };
     /* clang-format on */
-    size_t start = random_below(state, draft->size + 1);
-    while (start < draft->size && !is_in_number(draft, start))
+    size_t start = random_below(state, specimen->size + 1);
+    while (start < specimen->size && !is_in_number(specimen, start))
         ++start;
     size_t end = start;
-    while (start > 0 && is_in_number(draft, start - 1))
+    while (start > 0 && is_in_number(specimen, start - 1))
         --start;
-    while (is_in_number(draft, end))
+    while (is_in_number(specimen, end))
         ++end;
     const char *limit = limits[random_below(state, COUNT_OF(limits))];
-    splice(draft, start, end - start, (struct input){limit, strlen(limit)});
+    splice(specimen, start, end - start, (struct input){limit, strlen(limit)});
 }

@@ -29,7 +29,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, uns
     uint64_t state = seed;
     if (random_below(&state, 3) > 0)
         return LLVMFuzzerMutate(bytes, size, capacity);
-    struct draft draft = {(char *)bytes, size, capacity};
-    change_number(&draft, &state);
-    return draft.size;
+    struct specimen specimen = {(char *)bytes, size, capacity};
+    change_number(&specimen, &state);
+    return specimen.size;
 }

@@ -53,27 +53,27 @@ static struct input random_piece(struct input text)
                           smaller(random_below(&state, LONGEST_PIECE), text.size - start)};
 }
 
-static void change(struct draft *draft, struct input seed, const struct inputs *words)
+static void change(struct specimen *specimen, struct input seed, const struct inputs *words)
 {
-    const size_t at = random_below(&state, draft->size + 1), kind = random_below(&state, 30);
+    const size_t at = random_below(&state, specimen->size + 1), kind = random_below(&state, 30);
     const size_t cut = random_below(&state, 2) ? 0 : random_below(&state, LONGEST_CUT);
     if (kind == 0)
-        draft->size = at;
+        specimen->size = at;
     else if (kind < 12)
-        change_number(draft, &state);
+        change_number(specimen, &state);
     else if (kind < 24)
-        splice(draft, at, cut, words->each[random_below(&state, words->count)]);
+        splice(specimen, at, cut, words->each[random_below(&state, words->count)]);
     else
-        splice(draft, at, cut, random_piece(seed));
+        splice(specimen, at, cut, random_piece(seed));
 }
 
 static bool try_damaged(target *try_input, struct input seed, const struct inputs *words)
 {
     static char bytes[MOST_BYTES];
-    struct draft draft = {memcpy(bytes, seed.bytes, seed.size), seed.size, sizeof bytes};
+    struct specimen specimen = {memcpy(bytes, seed.bytes, seed.size), seed.size, sizeof bytes};
     for (size_t changes = 1 + random_below(&state, MOST_CHANGES); changes > 0; --changes)
-        change(&draft, seed, words);
-    return try_input((struct input){draft.bytes, draft.size});
+        change(&specimen, seed, words);
+    return try_input((struct input){specimen.bytes, specimen.size});
 }
 
 int main(int count, char **arguments)

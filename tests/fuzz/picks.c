@@ -1,8 +1,11 @@
 /* A picks file is refused by name, or each pick is stale for a reason or serves its own problem. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "picks/planning.h"
 #include "target.h"
+
+static const char path[] = "picks.json";
 
 enum { MOST_PLANNED = 3 };
 
@@ -35,7 +38,6 @@ static void expect_to_be_found(const struct picks *picks, const struct recorded_
 
 bool try_picks(struct input input)
 {
-    static const char path[] = "picks.json";
     save_file(path, input.bytes, input.size);
     struct error error = {0};
     struct picks *picks = picks_read(path, &error);
@@ -55,4 +57,17 @@ bool try_picks(struct input input)
     }
     picks_free(picks);
     return is_fresh;
+}
+
+void expect_picks(const json_t *file, size_t count)
+{
+    char *text = json_dumps(file, JSON_ENSURE_ASCII);
+    expect(text, "the picks cannot be written");
+    save_file(path, text, strlen(text));
+    struct error error = {0};
+    struct picks *picks = picks_read(path, &error);
+    expect(picks, "the picks that were written are refused: %s", error.message);
+    expect(picks->count == count, "%zu picks became %zu", count, picks->count);
+    picks_free(picks);
+    free(text);
 }

@@ -1,10 +1,10 @@
-/* A results.csv, a rows.jsonl or a run.json is refused by name, or its rows go through every report
- * and `pick`, and come back the same from the CSV that is written of them. */
+/* A results.csv, a rows.jsonl or a run.json is refused by name, or its rows go through every
+ * report, `compare` and `pick`, and come back the same from the CSV that is written of them. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "picks/picks.h"
+#include "compare/formats.h"
 #include "report/picks.h"
 #include "report/report.h"
 #include "results/export.h"
@@ -102,22 +102,6 @@ static void expect_rows_to_read_back(struct results *results)
     results_free(&again);
 }
 
-static void expect_picks_to_read_back(const struct selection *selection)
-{
-    static const char path[] = "picks.json";
-    json_t *json = selection_to_json(selection);
-    char *text = must_have(json_dumps(json, JSON_ENSURE_ASCII));
-    save_file(path, text, strlen(text));
-    struct error error = {0};
-    struct picks *picks = picks_read(path, &error);
-    expect(picks, "the picks that were written are refused: %s", error.message);
-    expect(picks->count == selection->pick_count, "%zu picks became %zu", selection->pick_count,
-           picks->count);
-    picks_free(picks);
-    free(text);
-    json_decref(json);
-}
-
 static void try_selection(struct results *results, struct limits limits)
 {
     struct selection selection = {.limits = limits};
@@ -129,8 +113,48 @@ static void try_selection(struct results *results, struct limits limits)
     struct output output;
     write_selection(&selection, open_output(&output));
     close_output(&output, &results->pool);
-    if (selection.pick_count > 0)
-        expect_picks_to_read_back(&selection);
+    if (selection.pick_count == 0)
+        return;
+    json_t *file = selection_to_json(&selection);
+    expect_picks(file, selection.pick_count);
+    json_decref(file);
+}
+
+static struct comparison *try_comparison(struct results *results)
+{
+    static void (*const writers[])(const struct comparison *comparison, FILE *stream) = {
+        write_comparison_table, write_comparison_markdown, write_comparison_junit,
+        write_comparison_json};
+    const struct gate gate = {.threshold = 0.03, .fail_on = 1U << VERDICT_SLOWER};
+    struct comparison *comparison = compare_runs(results, gate);
+    for (size_t i = 0; i < COUNT_OF(writers); ++i) {
+        struct output output;
+        writers[i](comparison, open_output(&output));
+        const char *text = close_output(&output, &results->pool);
+        if (writers[i] == write_comparison_json)
+            expect_json("the comparison", text);
+    }
+    return comparison;
+}
+
+/* First with itself, and then with each row under the name of the next. */
+static void try_comparisons(const char *path)
+{
+    struct results results = {0};
+    struct error error = {0};
+    for (int copy = 0; copy < 2; ++copy)
+        expect(load_results(path, &results, &error), "%s", error.message);
+    const struct comparison *comparison = try_comparison(&results);
+    for (enum verdict_kind verdict = 0; verdict < VERDICT_COUNT; ++verdict)
+        expect(comparison->counts[verdict] == 0 || verdict == VERDICT_SAME ||
+                   verdict == VERDICT_UNCLEAR,
+               "a row is %s against itself", verdict_names[verdict]);
+
+    const struct group rows = rows_of_run(&results, &results.runs[1]);
+    for (size_t i = 0; i < rows.count; ++i)
+        rows.rows[i]->name = i + 1 < rows.count ? rows.rows[i + 1]->name : "another";
+    try_comparison(&results);
+    results_free(&results);
 }
 
 static bool try_file(const char *path, const char *loaded, struct input input)
@@ -143,6 +167,7 @@ static bool try_file(const char *path, const char *loaded, struct input input)
         fill_speedups(&results);
         try_reports(&results);
         expect_rows_to_read_back(&results);
+        try_comparisons(loaded);
         try_selection(&results, input.size % 2 ? (struct limits){INFINITY, INFINITY}
                                                : (struct limits){0.03, 2e8});
     }

@@ -2,6 +2,7 @@
  * outcome must have. libfuzzer.c and mutate.c drive the same targets. */
 #pragma once
 
+#include <jansson.h>
 #include <stdio.h>
 
 #include "core/plan.h"
@@ -35,3 +36,6 @@ bool expect_refusal(const struct error *error, const char *subject);
 
 /* A plan is made, or declined for a reason that is not a fault of steptune's. Destroys it. */
 void expect_plan_or_reason(struct plan *plan, const struct error *error);
+
+/* A picks file reads back with so many picks. */
+void expect_picks(const json_t *file, size_t count);
