@@ -78,8 +78,10 @@ static void write_entries(const struct results *results, entry_writer *write, FI
 /* A further member of an object, unless the value is unknown. */
 static void add_number(const char *name, double value, int digits, FILE *stream)
 {
-    if (isfinite(value))
-        fprintf(stream, ", \"%s\": %.*g", name, digits, value);
+    if (!isfinite(value))
+        return;
+    fprintf(stream, ", \"%s\": ", name);
+    write_json_number(value, digits, stream);
 }
 
 static void add_text(const char *name, const char *text, FILE *stream)

@@ -1,5 +1,6 @@
 #include "report/escape.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -159,8 +160,9 @@ void write_json_string(const char *text, FILE *stream)
 
 void write_json_number(double value, int digits, FILE *stream)
 {
+    /* Rounding up could leave the range of a double, which many readers refuse. */
     if (isfinite(value))
-        fprintf(stream, "%.*g", digits, value);
+        fprintf(stream, "%.*g", fabs(value) > 1e308 ? DBL_DECIMAL_DIG : digits, value);
     else
         fputs("null", stream);
 }

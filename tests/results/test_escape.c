@@ -1,4 +1,5 @@
 #include <jansson.h>
+#include <float.h>
 #include <math.h>
 
 #include "../core/unit.h"
@@ -100,6 +101,18 @@ static void a_missing_number_is_null(void **state)
     assert_written(write_numbers, ",", "1234.57,null");
 }
 
+static void write_largest(const char *unused, FILE *stream)
+{
+    (void)unused;
+    write_json_number(-DBL_MAX, 5, stream);
+}
+
+static void no_number_is_rounded_out_of_range(void **state)
+{
+    (void)state;
+    assert_written(write_largest, "", "-1.7976931348623157e+308");
+}
+
 static void write_grid(const char *cell, FILE *stream)
 {
     struct grid grid = {0};
@@ -127,6 +140,7 @@ int main(void)
         cmocka_unit_test(invalid_utf8_is_replaced),
         cmocka_unit_test(any_bytes_make_json_and_valid_text_reads_back),
         cmocka_unit_test(a_missing_number_is_null),
+        cmocka_unit_test(no_number_is_rounded_out_of_range),
         cmocka_unit_test(a_grid_becomes_a_markdown_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
