@@ -53,12 +53,13 @@ static bool report(const struct arguments *arguments, struct error *error)
     const struct report_format *format = arguments->format
                                              ? report_format_find(arguments->format, error)
                                              : report_format_for(arguments->output, error);
-    struct results results = {0};
+    struct results results = {.wants_kernels = format && format->shows_kernels};
     const bool ok = format && load_all(arguments, &results, error) &&
                     (!format->is_for_dashboards || check_has_times(&results, error)) &&
                     write_report(arguments, format, &results, error);
     if (ok) {
-        warn_of_repeats(format, &results);
+        if (!format->shows_history)
+            warn_of_repeats(format, &results);
         write_remarks(&results, stderr);
     }
     results_free(&results);
@@ -72,20 +73,20 @@ const struct command report_command = {
     .details =
         "Shows results. Each of RESULTS is a run's folder, finished or not, or a results.csv,\n"
         "which may have been through a spreadsheet.\n\n"
-        "table and markdown compare the candidates for people, and csv has every row. gbench, "
-        "github\n"
-        "and bencher are JSON for Google Benchmark's tools, github-action-benchmark and Bencher.\n",
+        "table and markdown compare the candidates for people, and csv has every row. html is\n"
+        "one page with charts and, given several runs, their history. gbench, github and bencher\n"
+        "are JSON for Google Benchmark's tools, github-action-benchmark and Bencher.\n",
     .fewest_words = 1,
     .most_words = ANY_NUMBER,
     .options =
         (const struct option[]){
-            OPTION("--format", format, "table|csv|markdown|gbench|github|bencher",
+            OPTION("--format", format, "table|csv|markdown|html|gbench|github|bencher",
                    .help = "default: by FILE's extension"),
             OPTION("--output", output, "FILE", .help = "write here, not to standard output",
                    .letter = 'o'),
             {0},
         },
     .examples = {"results/today", "results/monday results/tuesday --format csv -o both.csv",
-                 "results/today -o today.md", "results/today --format bencher -o today.json"},
+                 "results/* -o report.html", "results/today --format bencher -o today.json"},
     .run = report,
 };

@@ -45,6 +45,15 @@ void write_block_grid(const struct block *block, struct grid *grid, FILE *stream
         grid_write(grid, stream);
 }
 
+const struct row *row_to_show(struct group rows, const char *precision)
+{
+    const struct row *fastest = fastest_row(rows, precision), *shown = fastest;
+    for (size_t i = 0; i < rows.count && !fastest; ++i)
+        if (strcmp(rows.rows[i]->precision, precision) == 0 && (!shown || row_is_bad(rows.rows[i])))
+            shown = rows.rows[i];
+    return shown;
+}
+
 static void append_pair(char label[NAME_CAPACITY], const struct pair *pair)
 {
     text_append(label, NAME_CAPACITY, "%s%.*s=%.*s", *label ? " " : "", pair->key_length, pair->key,
@@ -69,22 +78,12 @@ static bool is_named(struct group rows, const struct pair *key)
     return false;
 }
 
-const char *block_title(const struct block *block)
+const char *shared_label(const struct block *block)
 {
-    char varied[NAME_CAPACITY] = "", shared[NAME_CAPACITY] = "";
-    bool after_size = false;
-    for (size_t i = 0; i < block->shape.count; ++i) {
-        const struct pair *pair = &block->shape.keys[i].first;
-        if (!block->shape.keys[i].varies) {
-            if (!pair_is_empty(pair))
-                append_pair(shared, pair);
-            continue;
-        }
-        const char *gap = !*varied ? ", by " : after_size && is_size(pair) ? " x " : ", ";
-        text_append(varied, sizeof varied, "%s%.*s", gap, pair->key_length, pair->key);
-        after_size = is_size(pair);
-    }
-
+    char shared[NAME_CAPACITY] = "";
+    for (size_t i = 0; i < block->shape.count; ++i)
+        if (!block->shape.keys[i].varies && !pair_is_empty(&block->shape.keys[i].first))
+            append_pair(shared, &block->shape.keys[i].first);
     for (size_t i = 0; i < block->recipe.count; ++i)
         if (!block->recipe.keys[i].varies && is_named(block->rows, &block->recipe.keys[i].first))
             append_pair(shared, &block->recipe.keys[i].first);
@@ -94,8 +93,26 @@ const char *block_title(const struct block *block)
         name_add(shared, "data", row->data);
     if (block->has_one_variant)
         name_add(shared, "variant", row->variant);
+    return pool_copy(block->pool, shared + (*shared == ' '));
+}
+
+const char *block_title(const struct block *block)
+{
+    char varied[NAME_CAPACITY] = "";
+    bool after_size = false;
+    for (size_t i = 0; i < block->shape.count; ++i) {
+        const struct pair *pair = &block->shape.keys[i].first;
+        if (!block->shape.keys[i].varies)
+            continue;
+        const char *gap = !*varied ? ", by " : after_size && is_size(pair) ? " x " : ", ";
+        text_append(varied, sizeof varied, "%s%.*s", gap, pair->key_length, pair->key);
+        after_size = is_size(pair);
+    }
+
+    const struct row *row = block->rows.rows[0];
+    const char *shared = shared_label(block);
     return pool_format(block->pool, "%s %s%s%s%s%s", row->op, row->pass, varied,
-                       *shared ? " (" : "", shared + (*shared == ' '), *shared ? ")" : "");
+                       *shared ? " (" : "", shared, *shared ? ")" : "");
 }
 
 const char *case_label(const struct block *block, const struct row *row)

@@ -27,8 +27,12 @@ struct block block_create(struct pool *pool, struct group rows);
 /* After an empty line, unless the grid is empty. */
 void write_block_grid(const struct block *block, struct grid *grid, FILE *stream);
 
+/* The fastest row of the precision; without one, the row that best explains why. */
+const struct row *row_to_show(struct group rows, const char *precision);
+
 /* "gemm fwd, by m x n (k=4096 layout=nt)": what labels a case, then what all cases share. */
 const char *block_title(const struct block *block);
+const char *shared_label(const struct block *block); /* what it has in brackets */
 
 /* Labels hold only what tells a row from the others in its block: "8192x4096", "scaling=row",
  * "hopper stages=3". */

@@ -4,6 +4,9 @@ harness_sources += files(
   'escape.c',
   'figures.c',
   'grid.c',
+  'html.c',
+  'page.c',
+  'page_data.c',
   'picks.c',
   'recipes.c',
   'remarks.c',
@@ -12,3 +15,5 @@ harness_sources += files(
   'variants.c',
   'winners.c',
 )
+
+subdir('html')

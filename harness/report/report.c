@@ -10,6 +10,7 @@ static const struct report_format formats[] = {
     {"table", write_table, .extension = "txt"},
     {"csv", write_results_csv, .extension = "csv"},
     {"markdown", write_markdown, .extension = "md"},
+    {"html", write_html, .extension = "htm", .shows_kernels = true, .shows_history = true},
     {"gbench", write_gbench, .extension = "json", .is_for_dashboards = true},
     {"github", write_github, .extension = "json", .is_for_dashboards = true},
     {"bencher", write_bencher, .extension = "json", .is_for_dashboards = true},

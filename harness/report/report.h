@@ -11,6 +11,8 @@ struct report_format {
     void (*write)(const struct results *results, FILE *stream);
     const char *extension;
     bool is_for_dashboards; /* so it holds only times, one for each candidate */
+    bool shows_kernels;
+    bool shows_history; /* so it expects several runs of a candidate */
 };
 
 /* All of them, up to one that has no name. */
@@ -28,6 +30,10 @@ void write_table(const struct results *results, FILE *stream);
 
 /* The same as Markdown, followed by the remarks. */
 void write_markdown(const struct results *results, FILE *stream);
+
+/* One page that needs nothing else: the fastest candidates, charts, history and every row. The
+ * results are those of `load_results`. */
+void write_html(const struct results *results, FILE *stream);
 
 /* The table less any long list of each variant in each case. Returns whether it left nothing out.
  */

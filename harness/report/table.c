@@ -7,16 +7,6 @@
 #include "report/escape.h"
 #include "report/report.h"
 
-/* The fastest row of the precision; without one, the row that best explains why. */
-static const struct row *row_to_show(struct group rows, const char *precision)
-{
-    const struct row *fastest = fastest_row(rows, precision), *shown = fastest;
-    for (size_t i = 0; i < rows.count && !fastest; ++i)
-        if (strcmp(rows.rows[i]->precision, precision) == 0 && (!shown || row_is_bad(rows.rows[i])))
-            shown = rows.rows[i];
-    return shown;
-}
-
 /* The row's recipe, if its precision was tried with others in this case or it is no default. */
 static const char *winning_recipe(const struct block *block, struct group rows,
                                   const struct row *row)
