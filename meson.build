@@ -83,6 +83,12 @@ subdir('harness')
 
 steptune = executable('steptune', harness_main, dependencies: harness, install: true)
 
+if meson.can_run_host_binaries()
+  custom_target('schema', output: 'steptune.schema.json', command: [steptune, 'schema'],
+    capture: true, install: true, install_dir: get_option('datadir') / 'steptune',
+  )
+endif
+
 subdir('tests')
 
 # The same program with variants that go wrong on purpose, for the tests.

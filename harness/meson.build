@@ -7,6 +7,7 @@ subdir('measure')
 subdir('results')
 subdir('report')
 subdir('tune')
+subdir('hints')
 subdir('cli')
 
 # Static, so that the program can be copied to a GPU node that lacks it.

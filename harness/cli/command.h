@@ -25,6 +25,8 @@ struct option {
     const char *value; /* what it takes, as help shows that; NULL for a flag */
     const char *help;
     char letter; /* optional */
+    /* Optional, for completion: counts through values that `value` does not list, then is NULL. */
+    const char *(*value_at)(size_t index);
 };
 
 /* clang-format off */
@@ -62,7 +64,7 @@ struct command {
 
 extern const struct command run_command, tune_command, pick_command, report_command,
     compare_command, compile_command, replay_command, list_command, doctor_command,
-    selftest_command, help_command;
+    selftest_command, schema_command, completion_command, help_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
@@ -84,6 +86,11 @@ void point_to_option(const struct command *command, struct error *error);
 
 void write_overview(FILE *stream);
 void write_help(const struct command *command, FILE *stream);
+
+/* What the shells' scripts call, with the words after "steptune" up to the cursor. Prints "files",
+ * "folders" or "none", and then a line for each completion of the last word: WORD, a tab, HELP. */
+#define COMPLETE_COMMAND "__complete"
+int complete_main(int count, char *const *words);
 
 /* The whole program; returns its exit code. */
 int program_main(int argc, char **argv);

@@ -126,6 +126,11 @@ static bool compare(const struct arguments *arguments, struct error *error)
     return ok;
 }
 
+static const char *verdict_at(size_t index)
+{
+    return verdict_names[index];
+}
+
 const struct command compare_command = {
     .name = "compare",
     .words = "BASE NEW",
@@ -145,7 +150,8 @@ const struct command compare_command = {
                    .help =
                        "the largest change that does not matter (default: " DEFAULT_THRESHOLD ")"),
             OPTION("--fail-on", fail_on, "VERDICTS",
-                   .help = "a list, or none (default: " DEFAULT_FAILURES ")"),
+                   .help = "a list, or none (default: " DEFAULT_FAILURES ")",
+                   .value_at = verdict_at),
             OPTION("--allow", allow, "device,regime,timer,cache",
                    .help = "compare although these differ"),
             OPTION("--format", format, "table|markdown|json|junit",

@@ -197,6 +197,15 @@ static bool compile(const struct arguments *arguments, struct error *error)
     return ok;
 }
 
+/* The text lasts until the next call. */
+static const char *architecture_at(size_t index)
+{
+    static struct device device;
+    struct error ignored;
+    const char *card = card_word_at(index);
+    return card && device_describe(card, &device, &ignored) ? device.arch : NULL;
+}
+
 const struct command compile_command = {
     .name = "compile",
     .words = "SWEEP",
@@ -211,7 +220,8 @@ const struct command compile_command = {
     .most_words = ANY_NUMBER,
     .options =
         (const struct option[]){
-            OPTION("--arch", arch, "ARCH", .help = "an architecture or a card (default: sm_90a)"),
+            OPTION("--arch", arch, "ARCH", .help = "an architecture or a card (default: sm_90a)",
+                   .value_at = architecture_at),
             {0},
         },
     .examples = {"{op} {keys} --arch sm_90a", "configs/quickstart.yaml --arch sm_120a"},

@@ -12,9 +12,13 @@
 #include "results/version.h"
 
 const struct command *const commands[] = {
-    &run_command,     &tune_command,     &pick_command,   &report_command,
-    &compare_command, &compile_command,  &replay_command, &list_command,
-    &doctor_command,  &selftest_command, &help_command,   NULL,
+    &run_command,     &tune_command,
+    &pick_command,    &report_command,
+    &compare_command, &compile_command,
+    &replay_command,  &list_command,
+    &doctor_command,  &selftest_command,
+    &schema_command,  &completion_command,
+    &help_command,    NULL,
 };
 
 const struct command *command_find(const char *name, struct error *error)
@@ -80,6 +84,8 @@ int program_main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], WORKER_COMMAND) == 0)
         return worker_main(argc, argv);
+    if (argc > 1 && strcmp(argv[1], COMPLETE_COMMAND) == 0)
+        return complete_main(argc - 2, argv + 2);
     if (argc < 2) {
         write_overview(stderr);
         return 2;

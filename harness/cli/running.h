@@ -15,7 +15,8 @@
     OPTION("--force", force, NULL, .help = "replace the run that the folder holds"), \
     OPTION("--dump", dump, NULL, .help = "write each candidate's tensors to dump/<id>.safetensors")
 #define GPU_OPTION \
-    OPTION("--gpu", gpu, "NAME", .help = "for --dry-run: a card that is not here, as h100")
+    OPTION("--gpu", gpu, "NAME", .help = "for --dry-run: a card that is not here, as h100", \
+           .value_at = card_word_at)
 /* clang-format on */
 
 /* Set the first two fields. Whatever fails, the run is to be closed. */

@@ -68,6 +68,11 @@ static bool answers_to(const struct card *card, const struct device *device, con
            same_word(suffixed, device->arch);
 }
 
+const char *card_word_at(size_t index)
+{
+    return index < COUNT_OF(cards) ? cards[index].word : NULL;
+}
+
 bool device_describe(const char *name, struct device *device, struct error *error)
 {
     if (same_word(name, "cpu")) {

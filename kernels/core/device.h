@@ -29,6 +29,9 @@ static inline int largest_cluster(const struct device *device)
  * Fails with BAD_INPUT and the names that it knows. */
 bool device_describe(const char *name, struct device *device, struct error *error);
 
+/* Counts through those names of cards. Returns NULL after the last. */
+const char *card_word_at(size_t index);
+
 /* Completes what a driver has said of a card: its `arch`, and its peaks. Those are the data sheet's
  * where the card is known and whole, else they follow from the clock where they can. */
 void device_complete(struct device *device, double clock_hz);

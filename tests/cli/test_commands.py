@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMANDS = ["run", "tune", "report", "compile", "replay", "list", "doctor", "selftest", "help"]
+COMMANDS += ["schema", "completion"]
 GEMM = ["gemm", "m=16", "n=16", "k=32"]
 
 

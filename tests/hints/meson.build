@@ -1,0 +1,1 @@
+executable('steptune-scoped', 'scoped.c', dependencies: harness)
