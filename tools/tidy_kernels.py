@@ -1,6 +1,7 @@
 """Runs clang-tidy on the device code, as plain C++ with the macros of real specialisations.
 
 Standard input is the table that `steptune compile` prints. The arguments are .cu and .cuh files.
+$ANALYZER_OPTIONS has any further options for clang.
 """
 
 import os
@@ -77,7 +78,8 @@ def main() -> int:
             jobs += [(path, macros) for macros in covering(own or [frozenset(zeros.items())])]
 
     with TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
-        options = [*OPTIONS.split(), *respell(texts, Path(folder))]
+        further = os.environ.get("ANALYZER_OPTIONS", "")
+        options = [*OPTIONS.split(), *further.split(), *respell(texts, Path(folder))]
         complaints = list(pool.map(lambda job: tidy(job[0], job[1], options), jobs))
     # One mistake tends to fail all of a source's specialisations, so only the first is shown.
     shown = set()
