@@ -57,7 +57,7 @@ def test_markdown_has_the_words_and_figures_of_the_table(report):
     assert "".join(page.itertext()).split() == report(rows, "table").split()
     assert [each.tag for each in page] == ["h2", "h3", *["table"] * 4, "p", "p"]
     heading, first = cells(page.find("table"))[:2]
-    assert dict(zip(heading, first))["nvfp4 us"] == "320.2*"
+    assert dict(zip(heading, first, strict=True))["nvfp4 us"] == "320.2*"
 
 
 def test_users_text_stays_text_in_markdown(report):
@@ -173,10 +173,14 @@ def test_failed_rows_are_left_out_and_repeats_give_their_middle_time(report, for
     assert report(failed, format, check=1) == ""
 
 
-@pytest.mark.parametrize("format", ["markdown", *DASHBOARDS])
-def test_the_locale_changes_nothing(report, format):
-    wanted = report(sweep(), format, env={"LC_ALL": "C"})
-    assert report(sweep(), format, env={"LC_ALL": "de_DE.UTF-8"}) == wanted
+def test_a_locale_with_decimal_commas_changes_nothing(report, tmp_path):
+    if not Path("/usr/share/i18n/locales/de_DE").exists():
+        pytest.skip("needs the sources of locales")
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"], check=True)
+    german = {"LOCPATH": str(tmp_path), "LC_ALL": "de"}
+    assert subprocess.check_output(["/usr/bin/printf", "%.1f", "1"], env=german) == b"1,0"
+    for format in ["markdown", *DASHBOARDS]:
+        assert report(sweep(), format, env=german) == report(sweep(), format, env={"LC_ALL": "C"})
 
 
 def test_an_extension_chooses_the_format_unless_several_have_it(steptune, report, tmp_path):
