@@ -2,7 +2,7 @@
 #include "compare/formats.h"
 #include "report/escape.h"
 
-enum { COMPARISON_VERSION = 1, CHANGE_DIGITS = 5, BYTES_DIGITS = 16 };
+enum { COMPARISON_VERSION = 1, CHANGE_DIGITS = 5, BYTES_DIGITS = 15 };
 
 /* Each writes the JSON that leads up to a value, and then the value. */
 static void put_text(const char *lead, const char *text, FILE *stream)

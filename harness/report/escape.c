@@ -6,6 +6,9 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "core/encoding.h"
+#include "results/decimal.h"
+
 enum { REPLACEMENT = 0xFFFD };
 
 struct character {
@@ -130,8 +133,18 @@ static const char *xml_entity(uint32_t code)
     }
 }
 
+/* Writes at once as much as neither XML nor JSON would escape, which is mostly all of it. */
+static const char *past_harmless_text(const char *text, FILE *stream)
+{
+    const size_t length = strcspn(text, "<>&'");
+    const size_t harmless = count_plain_bytes(text, length);
+    fwrite_unlocked(text, 1, harmless, stream);
+    return text + harmless;
+}
+
 void write_xml_text(const char *text, FILE *stream)
 {
+    text = past_harmless_text(text, stream);
     while (*text) {
         const struct character character = next_character(&text);
         const char *entity = xml_entity(character.code);
@@ -145,6 +158,7 @@ void write_xml_text(const char *text, FILE *stream)
 void write_json_string(const char *text, FILE *stream)
 {
     putc_unlocked('"', stream);
+    text = past_harmless_text(text, stream);
     while (*text) {
         const struct character character = next_character(&text);
         const uint32_t code = character.code;
@@ -162,7 +176,7 @@ void write_json_number(double value, int digits, FILE *stream)
 {
     /* Rounding up could leave the range of a double, which many readers refuse. */
     if (isfinite(value))
-        fprintf(stream, "%.*g", fabs(value) > 1e308 ? DBL_DECIMAL_DIG : digits, value);
+        write_decimal(value, fabs(value) > 1e308 ? DBL_DECIMAL_DIG : digits, stream);
     else
         fputs("null", stream);
 }

@@ -7,6 +7,7 @@
 #include "core/encoding.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "results/decimal.h"
 #include "results/pool.h"
 
 #define MOST_BYTES ((size_t)1 << 30)
@@ -52,7 +53,7 @@ void csv_write_number(struct csv_writer *writer, double value, int digits)
     if (fabs(value) < 0x1p53 && value == trunc(value))
         fprintf(writer->stream, "%lld", (long long)value);
     else if (!isnan(value))
-        fprintf(writer->stream, "%.*g", digits, value);
+        write_decimal(value, digits, writer->stream);
 }
 
 void csv_end_line(struct csv_writer *writer)
@@ -114,15 +115,14 @@ bool csv_read_record(struct csv_reader *reader, struct error *error)
     if (!*reader->at)
         return true;
 
+    const char stops[] = {reader->delimiter, '\n', '\0'};
     char stop = '\0';
     do {
         char *cell = reader->at, *end = cell;
         while (*reader->at == ' ')
             ++reader->at;
         if (*reader->at != '"') {
-            while (!ends_cell(reader, *reader->at))
-                ++reader->at;
-            end = reader->at;
+            end = reader->at += strcspn(reader->at, stops);
         } else if (!unquote(reader, &end, error)) {
             return false;
         }
@@ -210,6 +210,13 @@ static void move_whole_part(const char **from, char mark, char **to)
 
 bool csv_parse_number(const char *cell, char mark, double *value)
 {
+    const char *rest;
+    if (mark == '.' && *cell >= '0' && *cell <= '9' && (cell[1] | 0x20) != 'x') {
+        *value = read_decimal(cell, &rest);
+        if (!*rest)
+            return true;
+    }
+
     char plain[64], *end = plain;
     if (strlen(cell) >= sizeof plain)
         return false;
@@ -237,8 +244,7 @@ bool csv_parse_number(const char *cell, char mark, double *value)
     cell += *cell == ' ';
 
     const bool percent = *cell == '%';
-    char *rest = NULL;
-    *value = strtod(plain, &rest) / (percent ? 100 : 1);
+    *value = read_decimal(plain, &rest) / (percent ? 100 : 1);
     return !cell[percent] && rest != plain && !*rest;
 }
 

@@ -1,5 +1,7 @@
 #include "results/export.h"
 
+#include <string.h>
+
 #include "core/problem.h"
 #include "results/csv.h"
 #include "results/pairs.h"
@@ -26,13 +28,13 @@ static void end_row(struct csv_writer *writer)
     csv_end_line(writer);
 }
 
-static void write_shape_cell(struct csv_writer *writer, const struct row *row,
-                             const struct pair *key)
+static void write_shape_cell(struct csv_writer *writer, const struct pair *pair)
 {
-    char value[NAME_CAPACITY] = "";
-    struct pair pair;
-    if (find_pair(row->shape, key, &pair) && !pair_is_empty(&pair))
-        snprintf(value, sizeof value, "%.*s", pair.value_length, pair.value);
+    char value[NAME_CAPACITY];
+    const size_t length = pair_is_empty(pair) ? 0 : smaller(pair->value_length, NAME_CAPACITY - 1);
+    if (length > 0)
+        memcpy(value, pair->value, length);
+    value[length] = '\0';
     csv_write_text(writer, value);
 }
 
@@ -72,11 +74,13 @@ void write_results_csv(const struct results *results, FILE *stream)
     const struct survey shape = write_shape_header(&writer, &pool, all_rows(results));
     end_header(&writer);
 
+    struct pair *pairs = pool_allocate(&pool, shape.count, sizeof *pairs);
     for (size_t at = 0; at < results->count; ++at) {
         for (int i = 0; i < ROW_COLUMNS; ++i)
             write_cell(&writer, results->rows[at], columns[i].field, columns[i].type);
+        sort_pairs(results->rows[at]->shape, &shape, pairs);
         for (size_t i = 0; i < shape.count; ++i)
-            write_shape_cell(&writer, results->rows[at], &shape.keys[i].first);
+            write_shape_cell(&writer, &pairs[i]);
         end_row(&writer);
     }
     pool_free(&pool);

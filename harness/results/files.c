@@ -1,6 +1,7 @@
 #include "results/files.h"
 
 #include <errno.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -43,6 +44,7 @@ void draft_open(struct draft *draft)
 {
     *draft = (struct draft){0};
     draft->stream = must_have(open_memstream(&draft->text, &draft->bytes));
+    __fsetlocking(draft->stream, FSETLOCKING_BYCALLER);
 }
 
 bool draft_publish(struct draft *draft, const char *path, struct error *error)

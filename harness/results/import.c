@@ -100,7 +100,7 @@ static bool take_header(struct sheet *sheet, struct error *error)
 static bool is_header(const struct csv_reader *reader)
 {
     for (size_t i = 0; i < reader->cell_count; ++i)
-        if (same_word(reader->cells[i], "timer"))
+        if ((*reader->cells[i] | 0x20) == 't' && same_word(reader->cells[i], "timer"))
             return names_columns(reader);
     return false;
 }
@@ -168,7 +168,7 @@ static bool split_lines(struct sheet *sheet, struct error *error)
 
 static void settle_decimal_mark(struct sheet *sheet)
 {
-    for (size_t i = 0; i < sheet->line_count; ++i)
+    for (size_t i = 0; i < sheet->line_count && !sheet->mark.character; ++i)
         for (int column = 0; column < KNOWN_COLUMNS; ++column)
             if (sheet->lines[i].cells[column] && holds_numbers(column))
                 csv_settle_mark(&sheet->mark, sheet->lines[i].cells[column],
@@ -185,7 +185,8 @@ static const char *read_text_cell(struct pool *pool, int column, const char *cel
 {
     char *text = pool_copy(pool, cell);
     for (char *at = text; columns[column].keyword && *at; ++at)
-        *at = (char)tolower((unsigned char)*at);
+        if (*at >= 'A' && *at <= 'Z')
+            *at += 'a' - 'A';
     return text;
 }
 

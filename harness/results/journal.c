@@ -9,29 +9,28 @@
 #include "core/system.h"
 #include "results/record.h"
 
-static json_t *read_line(const char *line, size_t length, struct error *error)
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+typedef bool line_taker(const char *line, void *context, struct error *error);
+
+static bool take_line(const char *line, size_t length, line_taker *take, void *context,
+                      struct error *error)
 {
-    json_error_t problem;
-    json_t *record = json_loadb(line, length, 0, &problem);
-    if (!record) {
-        fail(error, BAD_INPUT,
-             "the line is damaged (%s); delete it, and --resume measures it again", problem.text);
-        return NULL;
-    }
-    const double version = json_number_value(json_object_get(record, FORMAT_VERSION_NAME));
-    if (check_format_version(version, error))
-        return record;
-    json_decref(record);
-    return NULL;
+    if (strlen(line) != length)
+        return fail_as_damaged(error);
+    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        line += strlen(BYTE_ORDER_MARK);
+    return !line[strspn(line, " \t\r\n")] || take(line, context, error);
 }
 
-bool journal_visit(const char *path,
-                   bool (*take)(json_t *record, void *context, struct error *error), void *context,
-                   size_t *whole_bytes, struct error *error)
+static bool visit_lines(const char *path, line_taker *take, void *context, size_t *whole_bytes,
+                        struct error *error)
 {
     FILE *file = fopen(path, "re");
     if (!file)
         return fail(error, BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
+    char buffer[1 << 16];
+    setvbuf(file, buffer, _IOFBF, sizeof buffer);
 
     bool ok = true;
     char *line = NULL;
@@ -43,11 +42,8 @@ bool journal_visit(const char *path,
             ok = fail(error, BAD_ENVIRONMENT, "cannot read %s: %s", path, strerror(errno));
         if (length <= 0 || line[length - 1] != '\n')
             break;
-        const bool blank = strspn(line, " \t\r\n") == (size_t)length;
-        json_t *record = blank ? NULL : read_line(line, length, error);
-        if (!blank && !(record && take(record, context, error)))
-            ok = fail_within(error, "%s:%zu", path, number);
-        json_decref(record);
+        ok = take_line(line, length, take, context, error) ||
+             fail_within(error, "%s:%zu", path, number);
         *whole_bytes += length;
     }
     free(line);
@@ -55,15 +51,40 @@ bool journal_visit(const char *path,
     return ok;
 }
 
-static bool take_row(json_t *record, void *results, struct error *error)
+struct visitor {
+    bool (*take)(json_t *record, void *context, struct error *error);
+    void *context;
+};
+
+static bool take_record(const char *line, void *context, struct error *error)
 {
-    return record_add_row(record, results, error);
+    const struct visitor *visitor = context;
+    json_t *record = json_loads(line, 0, NULL);
+    if (!record)
+        return fail_as_damaged(error);
+    const double version = json_number_value(json_object_get(record, FORMAT_VERSION_NAME));
+    const bool ok =
+        check_format_version(version, error) && visitor->take(record, visitor->context, error);
+    json_decref(record);
+    return ok;
+}
+
+bool journal_visit(const char *path,
+                   bool (*take)(json_t *record, void *context, struct error *error), void *context,
+                   size_t *whole_bytes, struct error *error)
+{
+    return visit_lines(path, take_record, &(struct visitor){take, context}, whole_bytes, error);
+}
+
+static bool take_row(const char *line, void *results, struct error *error)
+{
+    return record_read(line, results, error);
 }
 
 bool journal_read(const char *path, struct results *results, size_t *whole_bytes,
                   struct error *error)
 {
-    return journal_visit(path, take_row, results, whole_bytes, error);
+    return visit_lines(path, take_row, results, whole_bytes, error);
 }
 
 bool journal_append(int descriptor, const json_t *record)

@@ -1,5 +1,6 @@
 harness_sources += files(
   'csv.c',
+  'decimal.c',
   'export.c',
   'files.c',
   'folder.c',
@@ -10,8 +11,10 @@ harness_sources += files(
   'pairs.c',
   'pool.c',
   'record.c',
+  'record_reader.c',
   'row.c',
   'runs.c',
+  'scanner.c',
   'selection.c',
   'selection_json.c',
   'standings.c',

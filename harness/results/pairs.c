@@ -87,3 +87,15 @@ struct survey survey_keys(struct pool *pool, struct group rows, size_t field)
     free(keys);
     return survey;
 }
+
+void sort_pairs(const char *text, const struct survey *survey, struct pair *pairs)
+{
+    memset(pairs, 0, survey->count * sizeof *pairs);
+    for (struct pair pair; next_pair(&text, &pair);) {
+        size_t at = 0;
+        while (at < survey->count && !same_name(&survey->keys[at].first, &pair))
+            ++at;
+        if (at < survey->count && !pairs[at].key)
+            pairs[at] = pair;
+    }
+}

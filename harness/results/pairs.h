@@ -33,3 +33,6 @@ struct survey {
 
 /* Every key that the rows have in that field, in the order in which they first appear. */
 struct survey survey_keys(struct pool *pool, struct group rows, size_t field);
+
+/* Sets `pairs[I]` to the pair in `text` that has the survey's key I, or else to all zeros. */
+void sort_pairs(const char *text, const struct survey *survey, struct pair *pairs);

@@ -1,8 +1,6 @@
 #include "results/record.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "measure/fields.h"
 
@@ -67,64 +65,4 @@ json_t *record_create(const struct candidate *candidate, const struct device *de
     if (json_object_update_new(record, outcome_to_json(outcome)) != 0)
         must_have(NULL);
     return record;
-}
-
-static double round_to_digits(double value)
-{
-    char text[32];
-    snprintf(text, sizeof text, "%.*g", REAL_DIGITS, value);
-    return strtod(text, NULL);
-}
-
-static bool read_member(const json_t *member, const struct column *column, struct row *row,
-                        struct pool *pool)
-{
-    double value = NAN;
-    if (column->type == COLUMN_TEXT && json_is_string(member))
-        row_set_text(row, column->field, pool_copy(pool, json_string_value(member)));
-    else if (column->type != COLUMN_TEXT && real_from_json(member, &value))
-        row_set_figure(row, column->field,
-                       column->type == COLUMN_REAL ? round_to_digits(value) : value);
-    else
-        return false;
-    return true;
-}
-
-static void read_kernels(const json_t *list, struct row *row, struct pool *pool)
-{
-    struct row_kernel *kernels = pool_allocate(pool, json_array_size(list), sizeof *kernels);
-    for (size_t i = 0; i < json_array_size(list); ++i) {
-        const json_t *kernel = json_array_get(list, i);
-        const char *name = text_at(kernel, "name"), *part = text_at(kernel, "part");
-        kernels[i] = (struct row_kernel){pool_copy(pool, name ? name : ""),
-                                         pool_copy(pool, part ? part : ""),
-                                         json_number_value(json_object_get(kernel, "time_us"))};
-    }
-    row->kernels = kernels;
-    row->kernel_count = json_array_size(list);
-}
-
-bool record_add_row(const json_t *record, struct results *results, struct error *error)
-{
-    struct row row = row_empty();
-    for (int i = 0; i < ROW_COLUMNS; ++i) {
-        const json_t *member = json_object_get(record, columns[i].name);
-        if (member && !read_member(member, &columns[i], &row, &results->pool))
-            return fail(error, BAD_INPUT, "\"%s\" has a value of the wrong type", columns[i].name);
-    }
-
-    const size_t samples = json_array_size(json_object_get(record, "samples_us"));
-    row.samples = samples > 0 ? (double)samples : NAN;
-    if (json_is_true(json_object_get(record, "planned")))
-        row.math = json_is_true(json_object_get(record, "emulated")) ? "emulated" : "native";
-    else
-        row.saved_bytes = row.workspace_bytes = row.peak_bytes = NAN;
-
-    if (results->wants_kernels)
-        read_kernels(json_object_get(record, "kernels"), &row, &results->pool);
-
-    if (!row_check(&row, error))
-        return false;
-    results_add(results, &row);
-    return true;
 }

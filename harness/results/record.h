@@ -7,10 +7,14 @@
 /* The least time in which the device could do the work, or NaN where its peaks are unknown. */
 double roofline_seconds(struct cost cost, const struct device *device, enum precision units);
 
+/* BAD_INPUT, for a line that is no JSON object. */
+bool fail_as_damaged(struct error *error);
+
 /* Returns a new object. */
 json_t *record_create(const struct candidate *candidate, const struct device *device,
                       const struct outcome *outcome);
 
 /* Adds the row that a record stands for, with its figures rounded as results.csv has them, so that
  * a report is the same from either file. Fails with BAD_INPUT. */
+bool record_read(const char *text, struct results *results, struct error *error);
 bool record_add_row(const json_t *record, struct results *results, struct error *error);

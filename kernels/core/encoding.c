@@ -1,5 +1,6 @@
 #include "core/encoding.h"
 
+#include <endian.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -102,12 +103,45 @@ static char *put_utf8(char *out, uint32_t code)
     return out;
 }
 
+static bool is_plain(unsigned char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+}
+
+size_t count_plain_bytes(const char *text, size_t size)
+{
+    /* Eight at a time. A carry or a borrow can flag a byte falsely, but only after a true one. */
+    const uint64_t ones = UINT64_MAX / 0xff;
+    size_t count = 0;
+    for (uint64_t bytes; size - count >= sizeof bytes; count += sizeof bytes) {
+        memcpy(&bytes, text + count, sizeof bytes);
+        bytes = le64toh(bytes);
+        const uint64_t outside = bytes | (bytes + ones) | (bytes - ones * ' ');
+        const uint64_t special = ((bytes ^ ones * '"') - ones) | ((bytes ^ ones * '\\') - ones);
+        const uint64_t flags = (outside | special) & ones * 0x80;
+        if (flags)
+            return count + (size_t)__builtin_ctzll(flags) / 8;
+    }
+    while (count < size && is_plain(text[count]))
+        ++count;
+    return count;
+}
+
 static bool transcode(struct reader reader, const char *path, char *out, struct error *error)
 {
     uint32_t previous = 0;
     int line = 1;
     bool quoted = false;
     while (reader.end - reader.at >= reader.width) {
+        const size_t plain =
+            reader.width == 1 ? count_plain_bytes((const char *)reader.at, reader.end - reader.at)
+                              : 0;
+        if (plain > 0) {
+            out = mempcpy(out, reader.at, plain);
+            reader.at += plain;
+            previous = reader.at[-1];
+            continue;
+        }
         const uint32_t read = next_code(&reader), code = tame(read, quoted);
         const bool is_idle = read == BYTE_ORDER_MARK || read == 0x200b ||
                              (read == '\n' && previous == '\r') ||
