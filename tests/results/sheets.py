@@ -1,7 +1,8 @@
-"""Made-up results of a GPU that does not exist, for the tests of `report`."""
+"""Made-up results of a GPU that does not exist, for the tests of `report` and `compare`."""
 
 import csv
 import io
+import json
 
 COLUMNS = (
     "id name op pass shape data precision recipe variant tuning device math regime timer cache "
@@ -75,3 +76,15 @@ def as_text(rows, columns=None, **dialect):
 
 def parse(text):
     return list(csv.DictReader(io.StringIO(text), strict=True))
+
+
+def as_journal(rows):
+    """The rows as a rows.jsonl."""
+
+    def record(each):
+        members = {name: cell for name, cell in each.items() if cell != "" and name != "samples"}
+        emulated = members.pop("math", "") == "emulated"
+        samples = [each["time_us"]] * each["samples"]
+        return {**members, "planned": True, "emulated": emulated, "samples_us": samples}
+
+    return "".join(json.dumps(record(each)) + "\n" for each in rows)

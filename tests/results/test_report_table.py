@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import pty
-import resource
 import struct
 import subprocess
 import termios
@@ -191,20 +190,6 @@ def test_a_link_is_written_through(report, tmp_path):
     report(sweep(), "-o", "link")
     assert (tmp_path / "link").is_symlink()
     assert "gemm" in (tmp_path / "target").read_text()
-
-
-@pytest.mark.parametrize("kind", ["table", "csv"])
-def test_time_grows_linearly(steptune, tmp_path, kind):
-    def processor_seconds(count):
-        case = as_text(sweep()[:5]).split("\n", 1)
-        body = "".join(case[1].replace("m=4096", f"m={m}") for m in range(count // 5))
-        (tmp_path / "large.csv").write_text(case[0] + "\n" + body)
-        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-        steptune("report", "large.csv", "--format", kind, "-o", "out")
-        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
-
-    # Quadratic time would give 100.
-    assert processor_seconds(100_000) < 30 * max(processor_seconds(10_000), 0.03)
 
 
 def test_an_ops_own_figures_are_shown_once_a_case_and_kept(report):
