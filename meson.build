@@ -92,9 +92,9 @@ endif
 subdir('tests')
 
 # The same program with variants that go wrong on purpose, for the tests.
-executable('steptune-planted', planted_sources, dependencies: harness)
+executable('steptune-planted', planted_sources, dependencies: [harness, pretend_cards])
 
 # And with tunings whose times are known, on a clock of its own.
-executable('steptune-tunable', tunable_sources, dependencies: harness,
+executable('steptune-tunable', tunable_sources, dependencies: [harness, pretend_cards],
   link_args: ['-Wl,--wrap=cpu_stopwatch', '-Wl,--wrap=endurance_protocol'],
 )

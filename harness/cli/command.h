@@ -16,6 +16,7 @@ struct arguments {
     const char *picks, *max_error, *max_memory;
     const char *threshold, *fail_on, *allow;
     const char *budget, *trials, *seed, *batch;
+    const char *shard, *partial;
     bool wants_help;
 };
 
@@ -55,7 +56,7 @@ struct command {
     int fewest_words, most_words;
     const struct option *options; /* ends with a NULL name; may be NULL */
     /* Each follows "steptune NAME"; {op} and {keys} stand for an op and its example. */
-    const char *examples[6];
+    const char *examples[8];
 
     /* The status of a failure decides the exit code: BAD_INPUT is 2, BAD_ENVIRONMENT 3, others 1.
      */
@@ -63,7 +64,7 @@ struct command {
 };
 
 extern const struct command run_command, tune_command, pick_command, report_command,
-    compare_command, compile_command, replay_command, list_command, doctor_command,
+    compare_command, merge_command, compile_command, replay_command, list_command, doctor_command,
     selftest_command, schema_command, completion_command, help_command;
 
 /* Ends with NULL. */

@@ -26,14 +26,8 @@ const char *output_file(const struct arguments *arguments)
     return arguments->output && strcmp(arguments->output, "-") != 0 ? arguments->output : NULL;
 }
 
-static bool same_file(const char *path, const struct stat *other)
-{
-    struct stat file;
-    return stat(path, &file) == 0 && file.st_dev == other->st_dev && file.st_ino == other->st_ino;
-}
-
-static bool check_output(const struct arguments *arguments, const struct stat *output,
-                         struct pool *pool, struct error *error)
+static bool check_output(const struct arguments *arguments, const char *output, struct pool *pool,
+                         struct error *error)
 {
     for (int i = 0; i < arguments->word_count; ++i) {
         const char *folder = folder_of_input(pool, arguments->words[i]);
@@ -56,6 +50,6 @@ bool prepare_output(const struct arguments *arguments, struct pool *pool, struct
     const bool exists = stat(path, &found) == 0;
     if (ends_with_word(path, "/") || (exists && S_ISDIR(found.st_mode)))
         return fail(error, BAD_INPUT, "-o %s is a folder; name a file", path);
-    return (!exists || check_output(arguments, &found, pool, error)) &&
+    return (!exists || check_output(arguments, path, pool, error)) &&
            make_folders(dirname(pool_copy(pool, path)), error);
 }

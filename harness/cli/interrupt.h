@@ -5,7 +5,8 @@
  * have. A second one ends it at once. Call this once. */
 void interrupt_watch(void (*finish)(void *context), void *context);
 
-/* `finish` never runs between these two. Once a signal has come, the first does not return. */
+/* `finish` never runs between these two, and only one thread at a time is between them. Once a
+ * signal has come, the first does not return. */
 void interrupt_hold(void);
 void interrupt_release(void);
 

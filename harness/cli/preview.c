@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/workload.h"
+#include "measure/fleet.h"
 #include "measure/protocol.h"
-#include "measure/supervisor.h"
 #include "report/grid.h"
 
 struct forecast forecast_candidate(const struct sweep *sweep, size_t index,
@@ -50,7 +50,7 @@ static void warn_of_refusals(const struct sweep *sweep, const struct device *dev
     fprintf(stderr, " (%s)\n", refusal.message);
 }
 
-void preview_sweep(const struct sweep *sweep, const struct device *device)
+void preview_sweep(const struct sweep *sweep, const struct device *device, size_t workers)
 {
     const size_t count = sweep_size(sweep);
     struct tally tallies[BAD_ENVIRONMENT + 1] = {0};
@@ -71,9 +71,11 @@ void preview_sweep(const struct sweep *sweep, const struct device *device)
     }
     fflush(stdout);
 
-    char bytes[BYTES_CAPACITY], duration[DURATION_CAPACITY];
+    char bytes[BYTES_CAPACITY], duration[DURATION_CAPACITY], devices[FLEET_NAME_CAPACITY];
+    seconds /= (double)larger(smaller((int64_t)workers, (int64_t)count_cases(sweep)), 1);
     fprintf(stderr, "%zu candidate%s on %s, peak memory %s, about %s\n", count, plural(count),
-            device->name, format_bytes(peak_bytes, bytes), format_duration(seconds, duration));
+            name_devices(device, workers, devices), format_bytes(peak_bytes, bytes),
+            format_duration(seconds, duration));
     for (enum status status = OK + 1; status <= BAD_ENVIRONMENT; ++status)
         if (tallies[status].count > 0)
             warn_of_refusals(sweep, device, tallies[status]);

@@ -12,13 +12,9 @@
 #include "results/version.h"
 
 const struct command *const commands[] = {
-    &run_command,     &tune_command,
-    &pick_command,    &report_command,
-    &compare_command, &compile_command,
-    &replay_command,  &list_command,
-    &doctor_command,  &selftest_command,
-    &schema_command,  &completion_command,
-    &help_command,    NULL,
+    &run_command,      &tune_command,    &pick_command,       &report_command, &compare_command,
+    &merge_command,    &compile_command, &replay_command,     &list_command,   &doctor_command,
+    &selftest_command, &schema_command,  &completion_command, &help_command,   NULL,
 };
 
 const struct command *command_find(const char *name, struct error *error)

@@ -1,28 +1,30 @@
 #include <stdlib.h>
 
+#include "cli/dispatch.h"
 #include "cli/interrupt.h"
 #include "cli/outline.h"
 #include "cli/preview.h"
 #include "cli/recheck.h"
 #include "cli/running.h"
-#include "cli/workload.h"
 #include "report/report.h"
 
-/* Returns how long each candidate should take, by its index. */
-static const double *announce(struct run *run)
+/* Returns how much each candidate should add to the time of the run, by its index. */
+static double *announce(struct run *run)
 {
     const struct folder *folder = run->folder;
     const size_t total = sweep_size(run->sweep), done = folder->results.count;
+    const double workers = (double)count_busy_workers(run);
     double expected = 0;
     double *expected_seconds = pool_allocate(&run->pool, total, sizeof(double));
     for (size_t i = 0; i < total; ++i) {
         if (!folder->row_of[i])
-            expected_seconds[i] = forecast_candidate(run->sweep, i, &run->device).seconds;
+            expected_seconds[i] = forecast_candidate(run->sweep, i, &run->device).seconds / workers;
         expected += expected_seconds[i];
     }
 
-    char duration[DURATION_CAPACITY];
-    fprintf(stderr, "%zu candidate%s on %s", total, plural(total), run->device.name);
+    char duration[DURATION_CAPACITY], devices[FLEET_NAME_CAPACITY];
+    fprintf(stderr, "%zu candidate%s on %s", total, plural(total),
+            name_devices(&run->device, run->fleet.count, devices));
     if (done > 0)
         fprintf(stderr, ", %zu measured earlier", done);
     if (done < total)
@@ -36,7 +38,7 @@ static const double *announce(struct run *run)
 
 /* The candidates of one case that have no row yet. */
 struct batch {
-    struct run *run;
+    const struct errand *errand;
     const double *expected_seconds;
     struct candidate *candidates;
     size_t *indexes;
@@ -46,21 +48,23 @@ static bool record(void *context, const struct candidate *candidate, const struc
                    struct error *error)
 {
     const struct batch *batch = context;
-    struct run *run = batch->run;
+    struct run *run = batch->errand->run;
+    const struct environment *where = supervisor_environment(batch->errand->supervisor);
     const size_t index = batch->indexes[candidate - batch->candidates];
     interrupt_hold();
-    const bool ok = folder_add(run->folder, index, &run->device, outcome, error);
+    const bool ok = folder_add(run->folder, index, where, outcome, error);
     if (ok)
         progress_advance(&run->progress, candidate, outcome, batch->expected_seconds[index]);
     interrupt_release();
     return ok;
 }
 
-static bool measure_case(struct run *run, size_t first, size_t end, const double *expected_seconds,
-                         struct error *error)
+static bool measure_case(const struct errand *errand, void *expected_seconds, struct error *error)
 {
+    const struct run *run = errand->run;
+    const size_t first = errand->first, end = errand->end;
     struct batch batch = {
-        .run = run,
+        .errand = errand,
         .expected_seconds = expected_seconds,
         .candidates = must_have(calloc(end - first, sizeof *batch.candidates)),
         .indexes = must_have(calloc(end - first, sizeof *batch.indexes)),
@@ -78,12 +82,10 @@ static bool measure_case(struct run *run, size_t first, size_t end, const double
             batch.indexes[assignment.count++] = i;
         }
     }
-    if (assignment.count > 0)
-        progress_announce(&run->progress, &batch.candidates[0]);
+    progress_announce(&run->progress, &batch.candidates[0]);
     interrupt_release();
 
-    const bool ok =
-        assignment.count == 0 || supervisor_measure(run->supervisor, &assignment, error);
+    const bool ok = supervisor_measure(errand->supervisor, &assignment, error);
     free(batch.candidates);
     free(batch.indexes);
     return ok;
@@ -93,18 +95,15 @@ static bool measure(struct run *run, void *context, struct error *error)
 {
     (void)context;
     interrupt_hold();
-    const double *expected_seconds = announce(run);
+    double *expected_seconds = announce(run);
     interrupt_release();
-    for (size_t first = 0, end = 0; first < sweep_size(run->sweep); first = end) {
-        end = case_end(run->sweep, first);
-        if (!measure_case(run, first, end, expected_seconds, error))
-            return false;
-    }
-    return true;
+    return dispatch_cases(run, measure_case, expected_seconds, error);
 }
 
 static bool conclude(const struct run *run, struct error *error)
 {
+    if (run->folder->size == 0)
+        return judge_folder(run->folder, error);
     fputc('\n', stderr);
     if (run->picks)
         recheck_show(run->picks, run->folder, &run->device, stdout);
@@ -113,7 +112,7 @@ static bool conclude(const struct run *run, struct error *error)
     fputc('\n', stderr);
     if (!is_whole)
         fputs("\"steptune report\" also shows each variant's time in each case\n", stderr);
-    return run_judge(run, error);
+    return judge_folder(run->folder, error);
 }
 
 static bool run_sweep(const struct arguments *arguments, struct error *error)
@@ -125,7 +124,7 @@ static bool run_sweep(const struct arguments *arguments, struct error *error)
     if (ok && arguments->json)
         write_outline(run.sweep, &run.device, stdout);
     else if (ok && arguments->dry_run)
-        preview_sweep(run.sweep, &run.device);
+        preview_sweep(run.sweep, &run.device, run.fleet.count);
     else if (ok)
         ok = run_open_folder(&run, NULL, error) && run_attend(&run, measure, NULL, error) &&
              conclude(&run, error);
@@ -155,6 +154,7 @@ const struct command run_command = {
     .examples = {"{op} {keys}", "{op} {keys} precision=fp8,nvfp4 regime=sustained",
                  "configs/quickstart.yaml -o results/today",
                  "configs/quickstart.yaml -o results/today --resume",
+                 "configs/quickstart.yaml --device all --shard 0/2 -o results/shard-0",
                  "configs/quickstart.yaml --dry-run --gpu h100"},
     .run = run_sweep,
 };

@@ -1,12 +1,15 @@
 #include "cli/running.h"
 
+#include <inttypes.h>
 #include <libgen.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/interrupt.h"
 #include "cli/recheck.h"
+#include "cli/split.h"
 #include "cli/workload.h"
 #include "measure/fields.h"
 #include "report/report.h"
@@ -33,10 +36,10 @@ static bool find_device(struct run *run, struct error *error)
     const struct arguments *arguments = run->arguments;
     if (arguments->gpu)
         return device_describe(arguments->gpu, &run->device, error) || fail_within(error, "--gpu");
-    run->supervisor = supervisor_start(chosen_device(arguments), sweep_settings(run->sweep), error);
-    if (run->supervisor)
-        run->device = supervisor_environment(run->supervisor)->device;
-    return run->supervisor != NULL;
+    if (!fleet_start(&run->fleet, chosen_device(arguments), sweep_settings(run->sweep), error))
+        return false;
+    run->device = fleet_environment(&run->fleet, 0)->device;
+    return true;
 }
 
 static bool check_data_files(const struct sweep *sweep, struct error *error)
@@ -67,11 +70,25 @@ static bool list_candidates(struct run *run, struct error *error)
            recheck_list(run->picks, run->sweep, &run->device, error);
 }
 
+static void keep_shard(struct run *run)
+{
+    struct shard *shard = &run->shard;
+    const size_t all = count_cases(run->sweep);
+    split_sweep(run->sweep, &run->device, run->search_seconds, shard);
+    fprintf(stderr, "shard %" PRId64 "/%" PRId64 " has %zu of %zu case%s\n", shard->index,
+            shard->count, count_cases(run->sweep), all, plural(all));
+}
+
 bool run_prepare(struct run *run, struct error *error)
 {
-    return check_options(run->arguments, error) && read_sweep(run, error) &&
-           find_device(run, error) && list_candidates(run, error) &&
-           check_data_files(run->sweep, error);
+    const char *shard = run->arguments->shard;
+    const bool ok = check_options(run->arguments, error) &&
+                    (!shard || read_shard_option(shard, &run->shard, error)) &&
+                    read_sweep(run, error) && find_device(run, error) &&
+                    list_candidates(run, error) && check_data_files(run->sweep, error);
+    if (ok && shard)
+        keep_shard(run);
+    return ok;
 }
 
 static json_t *without_folders(const char *path)
@@ -82,13 +99,13 @@ static json_t *without_folders(const char *path)
     return word;
 }
 
-/* Results get shared, so the command is recorded without the paths of this machine. */
-static json_t *recorded_command(const struct command *command, const struct arguments *arguments)
+json_t *recorded_command(const struct command *command, const struct arguments *arguments)
 {
     json_t *words = json_pack("[ss]", "steptune", command->name);
     for (int i = 0; i < arguments->word_count; ++i)
-        json_array_append_new(words, i == 0 ? without_folders(arguments->words[i])
-                                            : text_to_json(arguments->words[i]));
+        json_array_append_new(words, i == 0 || command == &merge_command
+                                         ? without_folders(arguments->words[i])
+                                         : text_to_json(arguments->words[i]));
     for (const struct option *option = command->options; option->name; ++option) {
         const char *value = option_value(arguments, option);
         if (value)
@@ -103,19 +120,41 @@ bool run_open_folder(struct run *run, json_t *search, struct error *error)
 {
     const struct arguments *arguments = run->arguments;
     json_t *command = recorded_command(run->command, arguments);
-    json_t *manifest =
-        manifest_create(run->sweep, supervisor_environment(run->supervisor), command, error);
+    json_t *manifest = manifest_create(run->sweep, &run->fleet, command, error);
     const enum earlier_run earlier = arguments->resume  ? EARLIER_RESUME
                                      : arguments->force ? EARLIER_REPLACE
                                                         : EARLIER_REFUSE;
     if (manifest && search)
         json_object_set(manifest, SEARCH_MEMBER, search);
+    if (manifest && is_shard(&run->shard))
+        json_object_set_new(manifest, SHARD_MEMBER, shard_to_json(&run->shard));
     if (manifest)
         run->folder = folder_open(arguments->output, earlier, run->sweep, manifest, error);
     json_decref(manifest);
     json_decref(command);
     json_decref(search);
     return run->folder != NULL;
+}
+
+static void warn_of_card(const struct fleet *fleet, size_t worker)
+{
+    const struct environment *card = fleet_environment(fleet, worker);
+    const struct environment *first = fleet_environment(fleet, 0);
+    for (size_t i = 0; i < worker; ++i) {
+        if (*card->card && fleet_environment(fleet, i)->ordinal == card->ordinal) {
+            fprintf(stderr, "warning: the workers that share cuda:%d disturb each other's times\n",
+                    card->ordinal);
+            return;
+        }
+    }
+    if (card->other_processes > 0)
+        fprintf(stderr, "warning: %d other process%s on cuda:%d may disturb the times\n",
+                card->other_processes, card->other_processes == 1 ? "" : "es", card->ordinal);
+    if (islessgreater(card->power_limit_w, first->power_limit_w))
+        fprintf(stderr,
+                "warning: cuda:%d is limited to %.0f W and cuda:%d to %.0f W, so a case's times "
+                "depend on its card\n",
+                card->ordinal, card->power_limit_w, first->ordinal, first->power_limit_w);
 }
 
 void warn_of_conditions(const struct run *run)
@@ -126,10 +165,8 @@ void warn_of_conditions(const struct run *run)
         fprintf(stderr, "warning: since the earlier rows were measured, %s\n", changes);
     if (run->arguments->dump && run->folder->results.count > 0)
         fputs("warning: --dump writes nothing for the rows that were measured earlier\n", stderr);
-    const int others = supervisor_environment(run->supervisor)->other_processes;
-    if (others > 0)
-        fprintf(stderr, "warning: %d other process%s on this GPU may disturb the times\n", others,
-                others == 1 ? "" : "es");
+    for (size_t i = 0; i < run->fleet.count; ++i)
+        warn_of_card(&run->fleet, i);
 }
 
 static void explain_resuming(const struct run *run)
@@ -139,7 +176,7 @@ static void explain_resuming(const struct run *run)
     fprintf(
         stderr,
         "%zu of %zu rows%s are safe in %s; to go on, run the same sweep with: --resume -o %s%s%s\n",
-        folder->results.count, sweep_size(run->sweep) + folder->searched_count,
+        folder->results.count, folder->size + folder->searched_count,
         is_search(folder->manifest) ? " and the trials so far" : "", folder->path, quote,
         folder->path, quote);
 }
@@ -177,9 +214,9 @@ bool run_attend(struct run *run, bool (*work)(struct run *run, void *context, st
     return ok;
 }
 
-bool run_judge(const struct run *run, struct error *error)
+bool judge_folder(const struct folder *folder, struct error *error)
 {
-    const struct results *results = &run->folder->results;
+    const struct results *results = &folder->results;
     write_remarks(results, stderr);
 
     size_t good = 0, bad = 0;
@@ -188,17 +225,19 @@ bool run_judge(const struct run *run, struct error *error)
         bad += row_is_bad(results->rows[i]);
     }
     fprintf(stderr, "%zu of %zu row%s ok; the results are in %s\n", good, results->count,
-            plural(results->count), run->folder->path);
+            plural(results->count), folder->path);
     if (bad > 0)
         return fail(error, WRONG, "%zu candidate%s failed", bad, plural(bad));
-    return good > 0 || fail(error, SKIPPED, "nothing was measured");
+    return good > 0 || json_object_get(folder->manifest, SHARD_MEMBER) ||
+           fail(error, SKIPPED, "nothing was measured");
 }
 
 void run_close(struct run *run)
 {
-    supervisor_stop(run->supervisor);
+    fleet_stop(&run->fleet);
     folder_close(run->folder);
     pool_free(&run->pool);
+    json_decref(run->shard.places);
     sweep_free(run->sweep);
     picks_free(run->picks);
 }

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "cli/dispatch.h"
 #include "cli/interrupt.h"
 #include "cli/outline.h"
 #include "cli/preview.h"
@@ -16,10 +17,17 @@ static const double DEFAULT_BUDGET_SECONDS = 60;
 
 struct tuning {
     struct run run;
-    struct tuner tuner;
+    struct budget budget;
     uint64_t seed;
+    struct ledger ledger;
     size_t recipe_count, recipes_done;
-    struct trial failures[BAD_INPUT]; /* of this case and recipe: the first of each status */
+};
+
+/* One worker's search of one case and recipe. */
+struct attempt {
+    struct tuning *tuning;
+    struct tuner tuner;
+    struct trial failures[BAD_INPUT]; /* the first of each status */
     int failure_counts[BAD_INPUT];
 };
 
@@ -46,7 +54,7 @@ static bool read_duration(const char *text, double *seconds)
 static bool read_options(const struct arguments *arguments, struct tuning *tuning,
                          struct error *error)
 {
-    struct budget *budget = &tuning->tuner.budget;
+    struct budget *budget = &tuning->budget;
     *budget = (struct budget){
         .seconds = arguments->trials ? INFINITY : DEFAULT_BUDGET_SECONDS,
         .trials = INT64_MAX,
@@ -69,7 +77,7 @@ static bool read_options(const struct arguments *arguments, struct tuning *tunin
 
 static json_t *describe_search(const struct tuning *tuning)
 {
-    const struct budget *budget = &tuning->tuner.budget;
+    const struct budget *budget = &tuning->budget;
     json_t *trials = budget->trials < INT64_MAX ? json_integer(budget->trials)
                      : budget->is_exhaustive    ? json_string("all")
                                                 : json_null();
@@ -82,19 +90,22 @@ static json_t *describe_search(const struct tuning *tuning)
 struct recipe {
     struct candidate *candidates;
     size_t *indexes, count;
+    struct supervisor *supervisor; /* of the worker that has the case, or NULL */
 };
 
 typedef bool recipe_visitor(struct tuning *tuning, const struct recipe *recipe,
                             struct error *error);
 
-static bool visit_case(struct tuning *tuning, size_t first, size_t end, recipe_visitor *visit,
+static bool visit_case(struct tuning *tuning, const struct errand *errand, recipe_visitor *visit,
                        struct error *error)
 {
+    const size_t first = errand->first, end = errand->end;
     struct pool pool = {0};
     bool *is_taken = pool_allocate(&pool, end - first, sizeof(bool));
     struct recipe recipe = {
         .candidates = pool_allocate(&pool, end - first, sizeof(struct candidate)),
         .indexes = pool_allocate(&pool, end - first, sizeof(size_t)),
+        .supervisor = errand->supervisor,
     };
     bool ok = true;
     for (size_t start = first; ok && start < end; ++start) {
@@ -117,7 +128,7 @@ static bool visit_recipes(struct tuning *tuning, recipe_visitor *visit, struct e
 {
     for (size_t first = 0, end = 0; first < sweep_size(tuning->run.sweep); first = end) {
         end = case_end(tuning->run.sweep, first);
-        if (!visit_case(tuning, first, end, visit, error))
+        if (!visit_case(tuning, &(struct errand){.first = first, .end = end}, visit, error))
             return false;
     }
     return true;
@@ -126,7 +137,7 @@ static bool visit_recipes(struct tuning *tuning, recipe_visitor *visit, struct e
 static struct contest draw_up(const struct tuning *tuning, const struct recipe *recipe)
 {
     return contest_create(recipe->candidates, recipe->count, &tuning->run.device, tuning->seed,
-                          tuning->tuner.budget.is_exhaustive);
+                          tuning->budget.is_exhaustive);
 }
 
 static bool preview_recipe(struct tuning *tuning, const struct recipe *recipe, struct error *error)
@@ -149,23 +160,25 @@ static bool preview_recipe(struct tuning *tuning, const struct recipe *recipe, s
 
 static void observe(void *context, const struct tuner *tuner, const struct batch *batch)
 {
-    struct tuning *tuning = context;
+    struct attempt *attempt = context;
+    const struct tuning *tuning = attempt->tuning;
     for (const struct trial *trial = batch->trials; trial < batch->trials + batch->count; ++trial)
-        if (tuning->failure_counts[trial->result.status]++ == 0)
-            tuning->failures[trial->result.status] = *trial;
+        if (attempt->failure_counts[trial->result.status]++ == 0)
+            attempt->failures[trial->result.status] = *trial;
 
     char line[NAME_CAPACITY], spent[DURATION_CAPACITY];
+    interrupt_hold();
     snprintf(line, sizeof line, "[%zu/%zu] %" PRId64 " trials in %s  %.800s",
              tuning->recipes_done + 1, tuning->recipe_count, tuner->trials,
              format_duration(tuner_spent_seconds(tuner), spent), tuner->contest->name);
-    interrupt_hold();
     progress_show(&tuning->run.progress, line);
     interrupt_release();
 }
 
-static void report_search(const struct tuning *tuning, const struct finals *finals)
+static void report_search(const struct attempt *attempt, const struct finals *finals)
 {
-    const struct tuner *tuner = &tuning->tuner;
+    const struct tuning *tuning = attempt->tuning;
+    const struct tuner *tuner = &attempt->tuner;
     progress_clear(&tuning->run.progress);
     fprintf(stderr, "[%zu/%zu] ", tuning->recipes_done + 1, tuning->recipe_count);
     write_plain(tuner->contest->name, stderr);
@@ -178,12 +191,12 @@ static void report_search(const struct tuning *tuning, const struct finals *fina
     fprintf(stderr, ", %.1f s%s\n", tuner_spent_seconds(tuner),
             finals->lacked_time ? "; a larger --budget would time the closest sustained" : "");
     for (enum status status = OK + 1; status < BAD_INPUT; ++status) {
-        const int count = tuning->failure_counts[status];
+        const int count = attempt->failure_counts[status];
         if (count == 0)
             continue;
         fprintf(stderr, "%s%d tuning%s %s%s ", status_is_bad(status) ? "warning: " : "  ", count,
                 plural(count), status_name(status), count > 1 ? ", such as:" : ":");
-        write_plain(tuning->failures[status].result.message, stderr);
+        write_plain(attempt->failures[status].result.message, stderr);
         fputc('\n', stderr);
     }
 }
@@ -192,14 +205,14 @@ static void report_search(const struct tuning *tuning, const struct finals *fina
 static bool record(struct run *run, const struct recipe *recipe, const struct finals *finals,
                    struct error *error)
 {
+    const struct environment *where = supervisor_environment(recipe->supervisor);
     for (size_t i = recipe->count; i < finals->count; ++i)
-        if (!folder_add_searched(run->folder, &finals->each[i].candidate, &run->device,
+        if (!folder_add_searched(run->folder, &finals->each[i].candidate, where,
                                  &finals->each[i].outcome, error))
             return false;
     for (size_t i = 0; i < recipe->count; ++i)
         if (!run->folder->row_of[recipe->indexes[i]] &&
-            !folder_add(run->folder, recipe->indexes[i], &run->device, &finals->each[i].outcome,
-                        error))
+            !folder_add(run->folder, recipe->indexes[i], where, &finals->each[i].outcome, error))
             return false;
     return true;
 }
@@ -227,17 +240,34 @@ static bool count_recipe(struct tuning *tuning, const struct recipe *recipe, str
 {
     (void)error;
     ++tuning->recipe_count;
-    tuning->recipes_done += is_done(tuning->run.folder, recipe);
+    char name[NAME_CAPACITY];
+    name_contest(&recipe->candidates[0], name);
+    if (is_done(tuning->run.folder, recipe))
+        ++tuning->recipes_done;
+    else
+        ledger_open_account(&tuning->ledger, name);
     return true;
 }
 
 static bool tune_recipe(struct tuning *tuning, const struct recipe *recipe, struct error *error)
 {
     struct run *run = &tuning->run;
-    struct tuner *tuner = &tuning->tuner;
     if (is_done(run->folder, recipe))
         return true;
-    memset(tuning->failure_counts, 0, sizeof tuning->failure_counts);
+    struct attempt attempt = {
+        .tuning = tuning,
+        .tuner =
+            {
+                .supervisor = recipe->supervisor,
+                .settings = sweep_settings(run->sweep),
+                .ledger = &tuning->ledger,
+                .budget = tuning->budget,
+                .dump_folder = run->dump_folder,
+                .observe = observe,
+                .context = &attempt,
+            },
+    };
+    struct tuner *tuner = &attempt.tuner;
     const double since = monotonic_seconds();
     struct contest contest = draw_up(tuning, recipe);
     tuner_enter(tuner, &contest, since);
@@ -248,23 +278,31 @@ static bool tune_recipe(struct tuning *tuning, const struct recipe *recipe, stru
               finals_hold(&finals, tuner, error);
     interrupt_hold();
     ok = ok && record(run, recipe, &finals, error);
-    if (ok)
-        report_search(tuning, &finals);
+    if (ok) {
+        ledger_close_account(&tuning->ledger, contest.name);
+        report_search(&attempt, &finals);
+        ++tuning->recipes_done;
+    }
     interrupt_release();
-    ++tuning->recipes_done;
     finals_free(&finals);
     contest_free(&contest);
     return ok;
+}
+
+static bool tune_case(const struct errand *errand, void *tuning, struct error *error)
+{
+    return visit_case(tuning, errand, tune_recipe, error);
 }
 
 static void announce(struct tuning *tuning)
 {
     struct run *run = &tuning->run;
     const size_t count = tuning->recipe_count, done = tuning->recipes_done;
-    const double most_seconds = tuning->tuner.budget.seconds * (double)(count - done);
-    char duration[DURATION_CAPACITY];
+    const double most_seconds =
+        tuning->budget.seconds * ceil((double)(count - done) / (double)count_busy_workers(run));
+    char duration[DURATION_CAPACITY], devices[FLEET_NAME_CAPACITY];
     fprintf(stderr, "%zu %s on %s", count, count == 1 ? "case and recipe" : "cases and recipes",
-            run->device.name);
+            name_devices(&run->device, run->fleet.count, devices));
     if (done > 0)
         fprintf(stderr, ", %zu tuned earlier", done);
     if (done < count && isfinite(most_seconds))
@@ -277,24 +315,14 @@ static void announce(struct tuning *tuning)
 static bool tune_all(struct run *run, void *context, struct error *error)
 {
     struct tuning *tuning = context;
-    struct tuner *tuner = &tuning->tuner;
-    struct ledger ledger;
-    tuner->supervisor = run->supervisor;
-    tuner->settings = sweep_settings(run->sweep);
-    tuner->dump_folder = run->dump_folder;
-    tuner->ledger = &ledger;
-    tuner->observe = observe;
-    tuner->context = tuning;
-
-    bool ok = ledger_open(&ledger, run->folder->path, error) &&
+    bool ok = ledger_open(&tuning->ledger, run->folder->path, error) &&
               visit_recipes(tuning, count_recipe, error);
     interrupt_hold();
     if (ok)
         announce(tuning);
     interrupt_release();
-    ok = ok && visit_recipes(tuning, tune_recipe, error);
-    tuner->ledger = NULL;
-    ledger_close(&ledger);
+    ok = ok && dispatch_cases(run, tune_case, tuning, error);
+    ledger_close(&tuning->ledger);
     return ok;
 }
 
@@ -308,18 +336,21 @@ static bool conclude(const struct run *run, struct error *error)
     fflush(stdout);
     fputc('\n', stderr);
     json_decref(searched);
-    return run_judge(run, error);
+    return judge_folder(run->folder, error);
 }
 
 static bool tune(const struct arguments *arguments, struct error *error)
 {
-    struct tuning tuning = {.run = {.command = &tune_command, .arguments = arguments}};
+    /* The split ignores --budget, which may change when a shard is resumed. */
+    struct tuning tuning = {.run = {.command = &tune_command,
+                                    .arguments = arguments,
+                                    .search_seconds = DEFAULT_BUDGET_SECONDS}};
     struct run *run = &tuning.run;
     bool ok = read_options(arguments, &tuning, error) && run_prepare(run, error);
     if (ok && arguments->json) {
         write_outline(run->sweep, &run->device, stdout);
     } else if (ok && arguments->dry_run) {
-        preview_sweep(run->sweep, &run->device);
+        preview_sweep(run->sweep, &run->device, run->fleet.count);
         fputs("that is for the defaults alone; the search comes on top:\n", stderr);
         ok = visit_recipes(&tuning, preview_recipe, error);
     } else if (ok) {

@@ -50,6 +50,14 @@ size_t case_end(const struct sweep *sweep, size_t first)
     return end;
 }
 
+size_t count_cases(const struct sweep *sweep)
+{
+    size_t count = 0;
+    for (size_t first = 0; first < sweep_size(sweep); first = case_end(sweep, first))
+        ++count;
+    return count;
+}
+
 struct plan *plan_candidate(const struct candidate *candidate, const struct device *device,
                             struct error *error)
 {

@@ -14,6 +14,8 @@ bool expand_and_warn(struct sweep *sweep, const struct device *device, struct er
 /* The index after the last candidate of the case that starts at `first`. */
 size_t case_end(const struct sweep *sweep, size_t first);
 
+size_t count_cases(const struct sweep *sweep);
+
 /* Plans the candidate for a device that need not be here. */
 struct plan *plan_candidate(const struct candidate *candidate, const struct device *device,
                             struct error *error);

@@ -157,6 +157,16 @@ void roster_group(struct roster *roster)
         qsort(pairs->entries, pairs->count, sizeof *pairs->entries, by_case_then_arrival);
 }
 
+void roster_keep(struct roster *roster, const bool *is_kept)
+{
+    struct catalog *pairs = &roster->pairs;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < pairs->count; ++i)
+        if (is_kept[i])
+            pairs->entries[kept++] = pairs->entries[i];
+    pairs->count = kept;
+}
+
 size_t roster_size(const struct roster *roster)
 {
     return roster->pairs.count;

@@ -17,5 +17,8 @@ bool roster_add(struct roster *roster, const struct candidate *candidate, struct
 /* Brings each case's candidates together, otherwise keeping their order. No more can be added. */
 void roster_group(struct roster *roster);
 
+/* Once it is grouped: drops each candidate whose entry is false. */
+void roster_keep(struct roster *roster, const bool *is_kept);
+
 size_t roster_size(const struct roster *roster);
 struct candidate roster_at(const struct roster *roster, size_t index);

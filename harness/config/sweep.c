@@ -343,6 +343,11 @@ bool sweep_expand(struct sweep *sweep, const struct device *device, struct error
            fail(error, BAD_INPUT, "no variant of this sweep runs on %s", device->name);
 }
 
+void sweep_keep(struct sweep *sweep, const bool *is_kept)
+{
+    roster_keep(sweep->roster, is_kept);
+}
+
 void sweep_free(struct sweep *sweep)
 {
     if (!sweep)

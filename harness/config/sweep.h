@@ -37,6 +37,9 @@ bool sweep_expand(struct sweep *sweep, const struct device *device, struct error
 bool sweep_replace(struct sweep *sweep, const struct candidate *candidates, size_t count,
                    struct error *error);
 
+/* Drops each candidate whose entry is false, which may leave none. */
+void sweep_keep(struct sweep *sweep, const bool *is_kept);
+
 /* After `sweep_expand`: a line for each override that leaves out a sweep or changes nothing. */
 const char *sweep_warnings(const struct sweep *sweep);
 

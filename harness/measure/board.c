@@ -61,25 +61,35 @@ struct board {
     struct tick first_tick, last_tick;
 };
 
+#if ST_HAVE_CUDA
+bool read_card_uuid(int ordinal, char *text, size_t capacity)
+{
+    CUdevice device;
+    CUuuid uuid;
+    if (driver.cuDeviceGet(&device, ordinal) != CUDA_SUCCESS ||
+        driver.cuDeviceGetUuid(&uuid, device) != CUDA_SUCCESS)
+        return false;
+    snprintf(text, capacity, "GPU");
+    for (int i = 0; i < 16; ++i) {
+        const bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        text_append(text, capacity, "%s%02x", starts_group ? "-" : "",
+                    (unsigned char)uuid.bytes[i]);
+    }
+    return true;
+}
+#endif
+
 /* CUDA and NVML number the cards differently. */
 static bool find_card(const struct machine *machine, nvml_card *card)
 {
 #if ST_HAVE_CUDA
-    CUdevice device;
-    CUuuid uuid;
-    if (driver.cuDeviceGet(&device, machine->ordinal) != CUDA_SUCCESS ||
-        driver.cuDeviceGetUuid(&uuid, device) != CUDA_SUCCESS)
-        return false;
-
-    char name[64] = "GPU";
-    for (int i = 0; i < 16; ++i) {
-        const bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
-        text_append(name, sizeof name, "%s%02x", starts_group ? "-" : "",
-                    (unsigned char)uuid.bytes[i]);
-    }
-    if (nvml.nvmlDeviceGetHandleByUUID(name, card) == 0)
+    char name[64];
+    if (read_card_uuid(machine->ordinal, name, sizeof name) &&
+        nvml.nvmlDeviceGetHandleByUUID(name, card) == 0)
         return true;
-    return driver.cuDeviceGetPCIBusId(name, sizeof name, device) == CUDA_SUCCESS &&
+    CUdevice device;
+    return driver.cuDeviceGet(&device, machine->ordinal) == CUDA_SUCCESS &&
+           driver.cuDeviceGetPCIBusId(name, sizeof name, device) == CUDA_SUCCESS &&
            nvml.nvmlDeviceGetHandleByPciBusId_v2(name, card) == 0;
 #else
     (void)machine, (void)card;

@@ -4,6 +4,9 @@
 
 #include "core/machine.h"
 
+/* As nvidia-smi writes it, but from the driver, and so only in a build with CUDA. */
+bool read_card_uuid(int ordinal, char *text, size_t capacity);
+
 /* NULL on the CPU, and where NVML is missing or does not know the card. */
 struct board *board_open(const struct machine *machine);
 void board_close(struct board *board);

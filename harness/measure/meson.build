@@ -2,7 +2,7 @@ harness_sources += files(
   # What both processes know.
   'channel.c', 'fields.c', 'messages.c', 'outcome.c', 'protocol.c', 'settings.c',
   # The supervisor.
-  'cards.c', 'child.c', 'supervisor.c',
+  'cards.c', 'child.c', 'fleet.c', 'supervisor.c',
   # The worker.
   'algorithms.c', 'arena.c', 'bench.c', 'board.c', 'case.c', 'cpu_stopwatch.c', 'entrant.c',
   'gpu/timeline.c', 'rounds.c', 'statistics.c', 'survey.c', 'worker.c',

@@ -25,6 +25,8 @@ static const struct field environment_fields[] = {
     FIELD(FIELD_REAL, struct environment, device.peak_flops[PRECISION_NVFP4]),
     FIELD(FIELD_REAL, struct environment, device.peak_bytes_per_second),
     FIELD(FIELD_INTEGER, struct environment, ordinal),
+    FIELD(FIELD_INTEGER, struct environment, gpus),
+    FIELD(FIELD_TEXT, struct environment, card),
     FIELD(FIELD_TEXT, struct environment, driver),
     FIELD(FIELD_TEXT, struct environment, cuda),
     FIELD(FIELD_TEXT, struct environment, nvrtc),

@@ -147,13 +147,17 @@ double launch_seconds(const struct plan *plan)
     return cpu_seconds(plan, reference_flops(problem));
 }
 
+static double seconds_to_verify(const struct device *device, double flops, double launch)
+{
+    if (!is_gpu(device))
+        return launch + flops / CPU_FLOPS;
+    return LEAST_VERIFICATION_SECONDS +
+           flops / (REFERENCE_FLOPS_PER_MULTIPROCESSOR * device->multiprocessors);
+}
+
 double verification_seconds(const struct plan *plan)
 {
-    const double flops = verification_flops(plan);
-    if (!is_gpu(&plan->device))
-        return launch_seconds(plan) + flops / CPU_FLOPS;
-    return LEAST_VERIFICATION_SECONDS +
-           flops / (REFERENCE_FLOPS_PER_MULTIPROCESSOR * plan->device.multiprocessors);
+    return seconds_to_verify(&plan->device, verification_flops(plan), launch_seconds(plan));
 }
 
 static int launches_that_fit(const struct protocol *protocol, double seconds_each)
@@ -177,22 +181,46 @@ double rest_seconds(const struct protocol *protocol, double busy_seconds)
                 protocol->most_rest_seconds);
 }
 
-double timing_seconds(const struct protocol *protocol, const struct plan *plan)
+static double seconds_of_turns(const struct protocol *protocol, double launch)
 {
-    const double busy = protocol->ramp_seconds + fmax(protocol->turn_seconds, launch_seconds(plan));
+    const double busy = protocol->ramp_seconds + fmax(protocol->turn_seconds, launch);
     const double least = protocol->least_turns * (busy + rest_seconds(protocol, busy));
     /* Few candidates are noisy enough to need more. */
     return least + fmax(0, protocol->most_seconds - least) / 10;
 }
 
+double timing_seconds(const struct protocol *protocol, const struct plan *plan)
+{
+    return seconds_of_turns(protocol, launch_seconds(plan));
+}
+
+/* A race is about as many turns as four algorithms would have without dropping out. */
+enum { FULL_RACES = 4 };
+
 double estimate_seconds(const struct plan *plan, const struct measure_settings *settings)
 {
-    /* A race is about as many turns as four algorithms would have without dropping out. */
-    enum { FULL_RACES = 4 };
     double seconds = settings->verify ? verification_seconds(plan) : launch_seconds(plan);
     seconds += timing_seconds(row_protocol(&plan->device, settings->regime), plan);
     for (int i = 0; i < plan->part_count; ++i)
         if (plan->parts[i]->choice.variant->list_tunings)
             seconds += FULL_RACES * timing_seconds(race_protocol(&plan->device), plan);
     return seconds;
+}
+
+double unplanned_seconds(const struct problem *problem, const struct variant *variant,
+                         const struct device *device, const struct measure_settings *settings)
+{
+    const double flops = reference_flops(problem);
+    const double elements = problem->op->cost(problem).bytes / sizeof(uint16_t);
+    const double launch = is_gpu(device) ? gpu_launch_seconds(problem, device)
+                                         : flops / CPU_FLOPS + elements / CPU_ELEMENTS_PER_SECOND;
+    /* A narrow format has the recipe's reference as well as the exact one. */
+    const double references = problem->precision == PRECISION_BF16 ? 1 : 2;
+    const double checking = references * (flops + VERIFICATION_FLOPS_PER_ELEMENT * elements);
+
+    double seconds = settings->verify ? seconds_to_verify(device, checking, launch) : launch;
+    seconds += seconds_of_turns(row_protocol(device, settings->regime), launch);
+    if (variant->list_tunings)
+        seconds += FULL_RACES * seconds_of_turns(race_protocol(device), launch);
+    return is_gpu(device) || seconds <= MOST_CPU_SECONDS ? seconds : 0;
 }

@@ -52,6 +52,11 @@ double timing_seconds(const struct protocol *protocol, const struct plan *plan);
 /* On a GPU the first needs no plan. */
 double gpu_launch_seconds(const struct problem *problem, const struct device *device);
 
+/* As `estimate_seconds`, but rougher: from the problem's cost, without a plan. Zero for a candidate
+ * that the CPU would skip. */
+double unplanned_seconds(const struct problem *problem, const struct variant *variant,
+                         const struct device *device, const struct measure_settings *settings);
+
 /* A turn may be this many times longer than meant before it gets fewer launches. */
 extern const double LONGEST_TURN;
 /* How many times over such a figure may be exceeded before the excess counts as a hang. */

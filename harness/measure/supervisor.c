@@ -41,10 +41,13 @@ static bool hear(struct supervisor *supervisor, double seconds, struct error *lo
                                : fail(loss, CRASHED, "the worker sent a garbled message");
 }
 
-static bool start_worker(struct supervisor *supervisor, struct error *error)
+static bool launch_worker(struct supervisor *supervisor, struct error *error)
 {
-    if (!child_start(&supervisor->worker, supervisor->ordinal, &supervisor->settings, error))
-        return false;
+    return child_start(&supervisor->worker, supervisor->ordinal, &supervisor->settings, error);
+}
+
+static bool await_worker(struct supervisor *supervisor, struct error *error)
+{
     if (!hear(supervisor, fmax(START_SECONDS, supervisor->settings.timeout), error)) {
         error->status = BAD_ENVIRONMENT;
         return fail_within(error, "cannot open the device");
@@ -55,12 +58,9 @@ static bool start_worker(struct supervisor *supervisor, struct error *error)
     return fail(error, BAD_ENVIRONMENT, "%s", supervisor->news.failure.message);
 }
 
-struct supervisor *supervisor_start(const char *device, const struct measure_settings *settings,
-                                    struct error *error)
+struct supervisor *supervisor_launch(int ordinal, const struct measure_settings *settings,
+                                     struct error *error)
 {
-    int ordinal;
-    if (!device_ordinal(device, &ordinal, error))
-        return NULL;
     struct supervisor *supervisor = calloc(1, sizeof *supervisor);
     if (!supervisor) {
         fail(error, BAD_ENVIRONMENT, "no host memory is left");
@@ -68,10 +68,29 @@ struct supervisor *supervisor_start(const char *device, const struct measure_set
     }
     supervisor->ordinal = ordinal;
     supervisor->settings = *settings;
-    if (start_worker(supervisor, error)) {
-        supervisor->environment = supervisor->news.environment;
+    if (launch_worker(supervisor, error))
         return supervisor;
-    }
+    free(supervisor);
+    return NULL;
+}
+
+bool supervisor_await(struct supervisor *supervisor, struct error *error)
+{
+    if (!await_worker(supervisor, error))
+        return false;
+    supervisor->environment = supervisor->news.environment;
+    return true;
+}
+
+struct supervisor *supervisor_start(const char *device, const struct measure_settings *settings,
+                                    struct error *error)
+{
+    int ordinal;
+    if (!device_ordinal(device, &ordinal, error))
+        return NULL;
+    struct supervisor *supervisor = supervisor_launch(ordinal, settings, error);
+    if (!supervisor || supervisor_await(supervisor, error))
+        return supervisor;
 
     if (ordinal != CPU_ORDINAL) {
         if (same_word(device, "auto"))
@@ -83,10 +102,15 @@ struct supervisor *supervisor_start(const char *device, const struct measure_set
     return NULL;
 }
 
+void supervisor_dismiss(struct supervisor *supervisor)
+{
+    child_end(&supervisor->worker, EXIT_SECONDS, NULL);
+}
+
 void supervisor_stop(struct supervisor *supervisor)
 {
     if (supervisor)
-        child_end(&supervisor->worker, EXIT_SECONDS, NULL);
+        supervisor_dismiss(supervisor);
     free(supervisor);
 }
 
@@ -198,7 +222,8 @@ static bool follow_job(struct supervisor *supervisor, struct progress *progress,
 
 static bool run_job(struct supervisor *supervisor, struct progress *progress, struct error *error)
 {
-    if (supervisor->worker.id == 0 && !start_worker(supervisor, error))
+    if (supervisor->worker.id == 0 &&
+        !(launch_worker(supervisor, error) && await_worker(supervisor, error)))
         return fail_within(error, "replacing the worker");
     /* A worker that is gone shows as such when it is listened to. */
     channel_send(&supervisor->worker.channel, job_to_json(&supervisor->job));

@@ -8,7 +8,8 @@
 /* What the worker found on the device. A version is empty where the library is absent. */
 struct environment {
     struct device device;
-    int ordinal;
+    int ordinal, gpus; /* its number, and how many the driver shows */
+    char card[16];     /* the start of its UUID, "GPU-1a2b3c4d"; empty on the CPU */
     char driver[32], cuda[32], nvrtc[32], cublaslt[32], cupti[32];
     double power_limit_w; /* NaN where unknown */
     int other_processes;  /* on the same GPU */
@@ -20,6 +21,14 @@ struct supervisor;
 struct supervisor *supervisor_start(const char *device, const struct measure_settings *settings,
                                     struct error *error);
 void supervisor_stop(struct supervisor *supervisor);
+
+/* The same start in two steps, so that many devices can open at once. */
+struct supervisor *supervisor_launch(int ordinal, const struct measure_settings *settings,
+                                     struct error *error);
+bool supervisor_await(struct supervisor *supervisor, struct error *error);
+
+/* Ends the worker, which frees the device. A further assignment would get a new one. */
+void supervisor_dismiss(struct supervisor *supervisor);
 
 const struct environment *supervisor_environment(const struct supervisor *supervisor);
 

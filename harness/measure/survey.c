@@ -1,6 +1,7 @@
 #include "measure/survey.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "cuda/compiler.h"
 
@@ -8,6 +9,13 @@
 #include "cuda/cublaslt.h"
 #include "cuda/driver.h"
 #include "measure/gpu/tracer.h"
+
+static void identify_card(struct environment *environment)
+{
+    driver.cuDeviceGetCount(&environment->gpus);
+    if (read_card_uuid(environment->ordinal, environment->card, sizeof environment->card))
+        environment->card[strlen("GPU-1a2b3c4d")] = '\0';
+}
 
 static void add_gpu_versions(struct environment *environment)
 {
@@ -38,8 +46,10 @@ struct environment survey(const struct machine *machine, const struct board *boa
     if (compiler_version(&major, &minor, &ignored))
         snprintf(environment.nvrtc, sizeof environment.nvrtc, "%d.%d", major, minor);
 #if ST_HAVE_CUDA
-    if (is_gpu(&machine->device))
+    if (is_gpu(&machine->device)) {
+        identify_card(&environment);
         add_gpu_versions(&environment);
+    }
 #endif
     return environment;
 }

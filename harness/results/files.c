@@ -23,6 +23,13 @@ bool path_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 bool fail_with_errno(const char *verb, const char *path, struct error *error)
 {
     return fail(error, BAD_ENVIRONMENT, "cannot %s %s: %s", verb, path, strerror(errno));

@@ -18,6 +18,7 @@ extern const char *const run_files[];
 
 const char *join_path(struct pool *pool, const char *folder, const char *name);
 bool path_exists(const char *path);
+bool same_file(const char *a, const char *b); /* false unless both exist */
 
 /* BAD_ENVIRONMENT: cannot VERB PATH: what errno says */
 bool fail_with_errno(const char *verb, const char *path, struct error *error);

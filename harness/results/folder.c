@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "core/system.h"
+#include "measure/fields.h"
 #include "results/export.h"
 #include "results/files.h"
 #include "results/group.h"
@@ -102,9 +103,8 @@ static bool remove_trials(struct folder *folder, struct error *error)
 static bool refuse_overwriting(const struct folder *folder, struct error *error)
 {
     return fail(error, BAD_INPUT,
-                "%s already holds a run; go on with it (--resume), replace it (--force), or choose "
-                "another folder",
-                folder->path);
+                "%s already holds a run; %sreplace it (--force), or choose another folder",
+                folder->path, folder->sweep ? "go on with it (--resume), " : "");
 }
 
 static bool lock_journal(struct folder *folder, struct error *error)
@@ -146,7 +146,7 @@ static bool match_rows(struct folder *folder, struct error *error)
                       results->rows[i]->name);
         json_object_set_new(unmatched, results->rows[i]->id, json_integer((json_int_t)i));
     }
-    for (size_t i = 0; ok && i < sweep_size(folder->sweep); ++i) {
+    for (size_t i = 0; ok && i < folder->size; ++i) {
         const struct candidate candidate = sweep_candidate(folder->sweep, i);
         char name[NAME_CAPACITY], id[ID_CAPACITY];
         candidate_name(&candidate, name);
@@ -225,8 +225,8 @@ static bool check_path(struct folder *folder, enum earlier_run earlier, struct e
 
 static void update_manifest(struct folder *folder, double seconds)
 {
-    manifest_update(folder->manifest, sweep_size(folder->sweep) + folder->searched_count,
-                    folder->results.count, seconds);
+    manifest_update(folder->manifest, folder->size + folder->searched_count, folder->results.count,
+                    seconds);
 }
 
 /* In this order, a kill between any two steps leaves a folder that --resume reads rightly. */
@@ -259,22 +259,36 @@ static bool prepare(struct folder *folder, enum earlier_run earlier, struct erro
     return true;
 }
 
-struct folder *folder_open(const char *path, enum earlier_run earlier, const struct sweep *sweep,
-                           json_t *manifest, struct error *error)
+static struct folder *open_sized(const char *path, enum earlier_run earlier,
+                                 const struct sweep *sweep, size_t size, json_t *manifest,
+                                 struct error *error)
 {
     struct folder *folder = must_have(malloc(sizeof *folder));
     *folder = (struct folder){
         .path = path,
         .sweep = sweep,
+        .size = size,
         .manifest = json_incref(manifest),
         .journal = -1,
         .unrecorded_since = monotonic_seconds(),
     };
-    folder->row_of = pool_allocate(&folder->results.pool, sweep_size(sweep), sizeof(struct row *));
+    folder->row_of = pool_allocate(&folder->results.pool, size, sizeof(struct row *));
     if ((path || make_dated(folder, error)) && prepare(folder, earlier, error))
         return folder;
     folder_close(folder);
     return NULL;
+}
+
+struct folder *folder_open(const char *path, enum earlier_run earlier, const struct sweep *sweep,
+                           json_t *manifest, struct error *error)
+{
+    return open_sized(path, earlier, sweep, sweep_size(sweep), manifest, error);
+}
+
+struct folder *folder_open_for_merging(const char *path, enum earlier_run earlier, size_t size,
+                                       json_t *manifest, struct error *error)
+{
+    return open_sized(path, earlier, NULL, size, manifest, error);
 }
 
 void folder_close(struct folder *folder)
@@ -296,11 +310,12 @@ const char *folder_make_dump(struct folder *folder, struct error *error)
 }
 
 static struct row *add_row(struct folder *folder, const struct candidate *candidate,
-                           const struct device *device, const struct outcome *outcome,
+                           const struct environment *where, const struct outcome *outcome,
                            struct error *error)
 {
     struct results *results = &folder->results;
-    json_t *record = record_create(candidate, device, outcome);
+    json_t *record = record_create(candidate, &where->device, outcome);
+    json_object_set_new(record, "card", text_to_json(where->card));
 
     /* Reading it first keeps a row that could not be read back out of the file. */
     bool ok = record_add_row(record, results, error);
@@ -313,16 +328,16 @@ static struct row *add_row(struct folder *folder, const struct candidate *candid
     return ok ? results->rows[results->count - 1] : NULL;
 }
 
-bool folder_add(struct folder *folder, size_t index, const struct device *device,
+bool folder_add(struct folder *folder, size_t index, const struct environment *where,
                 const struct outcome *outcome, struct error *error)
 {
     const struct candidate candidate = sweep_candidate(folder->sweep, index);
-    folder->row_of[index] = add_row(folder, &candidate, device, outcome, error);
+    folder->row_of[index] = add_row(folder, &candidate, where, outcome, error);
     return folder->row_of[index] != NULL;
 }
 
 bool folder_add_searched(struct folder *folder, const struct candidate *candidate,
-                         const struct device *device, const struct outcome *outcome,
+                         const struct environment *where, const struct outcome *outcome,
                          struct error *error)
 {
     char name[NAME_CAPACITY], id[ID_CAPACITY];
@@ -331,17 +346,26 @@ bool folder_add_searched(struct folder *folder, const struct candidate *candidat
     for (size_t i = 0; i < folder->searched_count; ++i)
         if (strcmp(folder->searched[i]->id, id) == 0)
             return true;
-    struct row *row = add_row(folder, candidate, device, outcome, error);
+    struct row *row = add_row(folder, candidate, where, outcome, error);
     if (row)
         add_searched(folder, row);
     return row != NULL;
+}
+
+void folder_adopt(struct folder *folder, const struct row *row, size_t index)
+{
+    struct row *copy = results_add(&folder->results, row);
+    if (index == SEARCHED)
+        add_searched(folder, copy);
+    else
+        folder->row_of[index] = copy;
 }
 
 static void order_rows(struct folder *folder)
 {
     struct results *results = &folder->results;
     size_t placed = 0;
-    for (size_t i = 0; i < sweep_size(folder->sweep); ++i)
+    for (size_t i = 0; i < folder->size; ++i)
         if (folder->row_of[i])
             results->rows[placed++] = folder->row_of[i];
     if (folder->searched_count == 0)

@@ -92,7 +92,11 @@ bool journal_append(int descriptor, const json_t *record)
     char *line = must_have(json_dumps(record, JSON_COMPACT));
     const size_t length = strlen(line);
     line[length] = '\n';
+    const off_t end = lseek(descriptor, 0, SEEK_END);
     const bool ok = write_all(descriptor, line, length + 1) && fdatasync(descriptor) == 0;
+    const int reason = errno;
+    if (!ok && ftruncate(descriptor, end) == 0)
+        errno = reason;
     free(line);
     return ok;
 }

@@ -16,5 +16,6 @@ bool journal_visit(const char *path,
                    bool (*take)(json_t *record, void *context, struct error *error), void *context,
                    size_t *whole_bytes, struct error *error);
 
-/* One write and one sync. On failure errno says why. */
+/* One write and one sync. On failure errno says why, and what was written is taken back, since
+ * another worker's line may yet follow. */
 bool journal_append(int descriptor, const json_t *record);

@@ -11,17 +11,36 @@
 #include "core/system.h"
 #include "measure/fields.h"
 #include "results/row.h"
+#include "results/shard.h"
 #include "results/version.h"
 
-static json_t *describe_device(const struct environment *environment)
+static json_t *describe_card(const struct environment *environment)
 {
+    return json_pack("{so si so si}",                                            //
+                     "card", text_to_json(environment->card),                    //
+                     "ordinal", environment->ordinal,                            //
+                     "power_limit_w", real_to_json(environment->power_limit_w),  //
+                     "other_processes", environment->other_processes);
+}
+
+static json_t *describe_device(const struct fleet *fleet)
+{
+    json_t *cards = json_array();
+    int other_processes = 0;
+    for (size_t i = 0; i < fleet->count; ++i) {
+        if (*fleet_environment(fleet, i)->card)
+            json_array_append_new(cards, describe_card(fleet_environment(fleet, i)));
+        other_processes += fleet_environment(fleet, i)->other_processes;
+    }
+
+    const struct environment *environment = fleet_environment(fleet, 0);
     const struct device *device = &environment->device;
     json_t *peaks = json_object();
     for (int i = 0; i < PRECISION_COUNT; ++i)
         if (device->peak_flops[i] > 0)
             json_object_set_new(peaks, precision_names[i], json_real(device->peak_flops[i] / 1e12));
     const double bandwidth = device->peak_bytes_per_second;
-    return json_pack("{so ss si sI sI so so so si}",                                    //
+    return json_pack("{so ss si sI sI so so so si so}",                                 //
                      "name", text_to_json(device->name),                                //
                      "arch", device->arch,                                              //
                      "multiprocessors", device->multiprocessors,                        //
@@ -30,7 +49,8 @@ static json_t *describe_device(const struct environment *environment)
                      "peak_tflops", peaks,                                              //
                      "peak_gbps", real_to_json(bandwidth > 0 ? bandwidth / 1e9 : NAN),  //
                      "power_limit_w", real_to_json(environment->power_limit_w),         //
-                     "other_processes", environment->other_processes);
+                     "other_processes", other_processes,                                //
+                     "cards", cards);
 }
 
 static json_t *describe_versions(const struct environment *environment)
@@ -77,13 +97,14 @@ static bool hash_data_files(const struct sweep *sweep, json_t *hashes, struct er
     return true;
 }
 
-json_t *manifest_create(const struct sweep *sweep, const struct environment *environment,
-                        json_t *command, struct error *error)
+json_t *manifest_create(const struct sweep *sweep, const struct fleet *fleet, json_t *command,
+                        struct error *error)
 {
     char started[32];
     struct tm now;
     strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){time(NULL)}, &now));
 
+    const struct environment *environment = fleet_environment(fleet, 0);
     json_t *settings = keys_to_json(measure_keys, sweep_settings(sweep));
     json_t *manifest = must_have(json_pack("{si so sO ss sf sI si so so so s{} so s[]}",  //
                                            FORMAT_VERSION_NAME, FORMAT_VERSION,           //
@@ -93,7 +114,7 @@ json_t *manifest_create(const struct sweep *sweep, const struct environment *env
                                            "wall_seconds", 0.0,                           //
                                            "candidates", (json_int_t)sweep_size(sweep),   //
                                            "rows", 0,                                     //
-                                           "device", describe_device(environment),        //
+                                           "device", describe_device(fleet),              //
                                            "versions", describe_versions(environment),    //
                                            "measure", settings,                           //
                                            "data_files",                                  //
@@ -199,7 +220,7 @@ static bool check_kernels(const json_t *now, const json_t *before, struct error 
     return true;
 }
 
-static bool check_comparable(const json_t *manifest, const json_t *earlier, struct error *error)
+bool manifest_check_comparable(const json_t *manifest, const json_t *earlier, struct error *error)
 {
     if (differs(manifest, earlier, "device", "name"))
         return fail(error, BAD_ENVIRONMENT, "its rows are from another device: %s, not %s",
@@ -228,7 +249,8 @@ static bool check_comparable(const json_t *manifest, const json_t *earlier, stru
 
 bool manifest_continue(json_t *manifest, const json_t *earlier, struct error *error)
 {
-    if (!check_comparable(manifest, earlier, error))
+    if (!manifest_check_comparable(manifest, earlier, error) ||
+        !check_same_shard(manifest, earlier, error))
         return false;
 
     /* How the run began stays at the top, and each later start is listed under "resumed". */
@@ -241,20 +263,75 @@ bool manifest_continue(json_t *manifest, const json_t *earlier, struct error *er
     json_array_extend(resumed, json_object_get(earlier, "resumed"));
     json_array_append_new(resumed, start);
     json_object_set(manifest, "wall_seconds", json_object_get(earlier, "wall_seconds"));
+    json_object_set(manifest, "merged", json_object_get(earlier, "merged"));
     return true;
+}
+
+void describe_changed_versions(const json_t *before, const json_t *now, char *text, size_t capacity)
+{
+    const char *name;
+    json_t *version;
+    *text = '\0';
+    json_object_foreach(json_object_get(now, "versions"), name, version)
+    {
+        if (differs(before, now, "versions", name))
+            text_append(text, capacity, "%s%s was %s and is %s", *text ? ", " : "", name,
+                        entry(before, "versions", name), entry(now, "versions", name));
+    }
 }
 
 void manifest_changed_versions(const json_t *manifest, char *text, size_t capacity)
 {
     const json_t *resumed = json_object_get(manifest, "resumed");
-    const json_t *latest = json_array_get(resumed, json_array_size(resumed) - 1);
-    const char *name;
-    json_t *version;
-    *text = '\0';
-    json_object_foreach(json_object_get(latest, "versions"), name,
-                        version) if (differs(manifest, latest, "versions", name))
-        text_append(text, capacity, "%s%s was %s and is %s", *text ? ", " : "", name,
-                    entry(manifest, "versions", name), entry(latest, "versions", name));
+    describe_changed_versions(manifest, json_array_get(resumed, json_array_size(resumed) - 1), text,
+                              capacity);
+}
+
+json_t *manifest_start_merged(const json_t *shard, json_t *command)
+{
+    json_t *manifest = must_have(json_deep_copy(shard));
+    json_object_del(manifest, SHARD_MEMBER);
+    json_object_update_new(manifest, json_pack("{sO sf s[] s[]}", "command", command,
+                                               "wall_seconds", 0.0, "resumed", "merged"));
+    json_object_update_new(json_object_get(manifest, "device"),
+                           json_pack("{si s[]}", "other_processes", 0, "cards"));
+    return manifest;
+}
+
+static void add_number(json_t *object, const json_t *other, const char *name)
+{
+    const json_t *have = json_object_get(object, name);
+    const double sum = json_number_value(have) + json_number_value(json_object_get(other, name));
+    json_object_set_new(object, name,
+                        json_is_integer(have) ? json_integer(llround(sum)) : json_real(sum));
+}
+
+void manifest_add_data_files(json_t *manifest, const json_t *other)
+{
+    json_object_update(json_object_get(manifest, "data_files"),
+                       json_object_get(other, "data_files"));
+}
+
+void manifest_add_merged(json_t *manifest, const json_t *shard)
+{
+    static const char *const kept[] = {"command", "started",  "wall_seconds",
+                                       "device",  "versions", "resumed"};
+    json_t *record = must_have(json_object());
+    json_object_set(record, SHARD_MEMBER,
+                    json_object_get(json_object_get(shard, SHARD_MEMBER), "index"));
+    for (size_t i = 0; i < COUNT_OF(kept); ++i)
+        json_object_set(record, kept[i], json_object_get(shard, kept[i]));
+    json_array_append_new(json_object_get(manifest, "merged"), record);
+
+    const char *started = text_at(shard, "started"), *earliest = text_at(manifest, "started");
+    if (started && earliest && strcmp(started, earliest) < 0)
+        json_object_set_new(manifest, "started", json_string(started));
+    add_number(manifest, shard, "wall_seconds");
+    manifest_add_data_files(manifest, shard);
+
+    json_t *device = json_object_get(manifest, "device"), *own = json_object_get(shard, "device");
+    add_number(device, own, "other_processes");
+    json_array_extend(json_object_get(device, "cards"), json_object_get(own, "cards"));
 }
 
 size_t manifest_candidates(const json_t *manifest)

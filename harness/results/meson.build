@@ -9,6 +9,7 @@ harness_sources += files(
   'journal.c',
   'manifest.c',
   'pairs.c',
+  'pieces.c',
   'pool.c',
   'record.c',
   'record_reader.c',
@@ -17,6 +18,7 @@ harness_sources += files(
   'scanner.c',
   'selection.c',
   'selection_json.c',
+  'shard.c',
   'standings.c',
 )
 

@@ -55,6 +55,7 @@ const struct column columns[ROW_COLUMNS] = {
     COLUMN(sustained_us, COLUMN_REAL),
     COLUMN(sustained_low_us, COLUMN_REAL),
     COLUMN(sustained_high_us, COLUMN_REAL),
+    COLUMN(card, COLUMN_TEXT),
 };
 
 bool check_format_version(double version, struct error *error)

@@ -32,6 +32,7 @@ struct row {
     double sm_mhz, energy_j;
     const char *figures;
     double sustained_us, sustained_low_us, sustained_high_us;
+    const char *card;
 
     /* These are no columns. The kernels are read from rows.jsonl, for results that want them. */
     size_t run; /* the index of the one that it was loaded from */
@@ -62,7 +63,7 @@ struct column {
 };
 
 /* In the order of results.csv. */
-enum { ROW_COLUMNS = 38 };
+enum { ROW_COLUMNS = 39 };
 extern const struct column columns[ROW_COLUMNS];
 
 /* How many significant digits a COLUMN_REAL keeps. */

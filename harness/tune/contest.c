@@ -136,19 +136,24 @@ static void add_own_tunings(struct draft *draft, struct candidate candidate)
     free(own.each);
 }
 
+void name_contest(const struct candidate *candidate, char name[NAME_CAPACITY])
+{
+    struct candidate recipe = *candidate;
+    recipe.choice.variant = NULL;
+    candidate_name(&recipe, name);
+}
+
 struct contest contest_create(const struct candidate *candidates, size_t count,
                               const struct device *device, uint64_t seed, bool is_exhaustive)
 {
     struct draft draft = {.device = device, .demanding = must_have(json_object())};
-    struct candidate recipe = candidates[0];
-    recipe.choice.variant = NULL;
     char name[NAME_CAPACITY];
-    candidate_name(&recipe, name);
+    name_contest(&candidates[0], name);
     draft.contest.name = pool_copy(&draft.contest.pool, name);
 
     for (size_t i = 0; i < count; ++i)
         add_entry(&draft, &candidates[i], true);
-    for (size_t i = 0; recipe.problem.op->composite && i < count; ++i)
+    for (size_t i = 0; candidates[0].problem.op->composite && i < count; ++i)
         add_own_tunings(&draft, candidates[i]);
     for (size_t i = 0; i < draft.contest.stake_count; ++i)
         study_start(&draft.contest.stakes[i]->study, seed, is_exhaustive);

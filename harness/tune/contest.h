@@ -37,6 +37,9 @@ struct contest {
     struct pool pool;
 };
 
+/* That of the contest which the candidate is in. */
+void name_contest(const struct candidate *candidate, char name[NAME_CAPACITY]);
+
 /* The candidates must have the same case and recipe. */
 struct contest contest_create(const struct candidate *candidates, size_t count,
                               const struct device *device, uint64_t seed, bool is_exhaustive);

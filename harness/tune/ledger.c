@@ -50,16 +50,23 @@ static bool file_line(json_t *line, void *context, struct error *error)
             return false;
 
     if (!json_object_get(ledger->batches, study))
-        json_object_set_new(ledger->batches, study, json_array());
-    json_array_append(json_object_get(ledger->batches, study), line);
+        json_object_set_new(ledger->batches, study, json_object());
+    json_t *payers = json_object_get(ledger->batches, study);
+    if (!json_object_get(payers, account))
+        json_object_set_new(payers, account, json_array());
+    json_array_append(json_object_get(payers, account), line);
     json_object_set(ledger->accounts, account, line);
     return true;
 }
 
 bool ledger_open(struct ledger *ledger, const char *folder, struct error *error)
 {
-    *ledger =
-        (struct ledger){.batches = must_have(json_object()), .accounts = must_have(json_object())};
+    *ledger = (struct ledger){
+        .batches = must_have(json_object()),
+        .accounts = must_have(json_object()),
+        .open = must_have(json_object()),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
     ledger->path = join_path(&ledger->pool, folder, TRIALS_FILE);
     ledger->file = open(ledger->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (ledger->file < 0)
@@ -76,6 +83,7 @@ void ledger_close(struct ledger *ledger)
         close(ledger->file);
     json_decref(ledger->batches);
     json_decref(ledger->accounts);
+    json_decref(ledger->open);
     pool_free(&ledger->pool);
 }
 
@@ -100,27 +108,50 @@ bool ledger_add(struct ledger *ledger, const char *account, struct spending spen
                                        "challenge", batch->is_challenge,           //
                                        "trials", trials));
     json_object_update_new(line, fields_to_json(spending_fields, &spent));
+    pthread_mutex_lock(&ledger->lock);
     const bool ok =
         file_line(line, ledger, error) &&
         (journal_append(ledger->file, line) || fail_with_errno("write", ledger->path, error));
     json_decref(line);
+    pthread_mutex_unlock(&ledger->lock);
     return ok;
 }
 
 /* Names are filed as they were written, without the bytes that JSON cannot hold. */
-static const json_t *look_up(const json_t *object, const char *name)
+static json_t *look_up(const json_t *object, const char *name)
 {
     json_t *key = must_have(text_to_json(name));
-    const json_t *found = json_object_get(object, json_string_value(key));
+    json_t *found = json_object_get(object, json_string_value(key));
     json_decref(key);
     return found;
 }
 
-struct spending ledger_spending(const struct ledger *ledger, const char *account)
+static void set_open(struct ledger *ledger, const char *account, bool is_open)
+{
+    json_t *key = must_have(text_to_json(account));
+    pthread_mutex_lock(&ledger->lock);
+    json_object_set_new(ledger->open, json_string_value(key), json_boolean(is_open));
+    pthread_mutex_unlock(&ledger->lock);
+    json_decref(key);
+}
+
+void ledger_open_account(struct ledger *ledger, const char *account)
+{
+    set_open(ledger, account, true);
+}
+
+void ledger_close_account(struct ledger *ledger, const char *account)
+{
+    set_open(ledger, account, false);
+}
+
+struct spending ledger_spending(struct ledger *ledger, const char *account)
 {
     struct spending spent = {0};
     struct error ignored;
+    pthread_mutex_lock(&ledger->lock);
     fields_from_json(spending_fields, look_up(ledger->accounts, account), &spent, &ignored);
+    pthread_mutex_unlock(&ledger->lock);
     return spent;
 }
 
@@ -142,11 +173,26 @@ static void restore_batch(const json_t *line, struct study *study)
     study_learn(study, &batch);
 }
 
-bool ledger_restore(const struct ledger *ledger, const char *account, struct study *study)
+static const json_t *lines_of_closed(const struct ledger *ledger, json_t *payers)
 {
-    const json_t *lines = look_up(ledger->batches, study->name);
+    const char *account;
+    json_t *lines;
+    json_object_foreach(payers, account, lines)
+    {
+        if (!json_is_true(json_object_get(ledger->open, account)))
+            return lines;
+    }
+    return NULL;
+}
+
+bool ledger_restore(struct ledger *ledger, const char *account, struct study *study)
+{
+    pthread_mutex_lock(&ledger->lock);
+    json_t *payers = look_up(ledger->batches, study->name);
+    const json_t *own = look_up(payers, account);
+    const json_t *lines = own ? own : lines_of_closed(ledger, payers);
     for (size_t i = 0; i < json_array_size(lines); ++i)
         restore_batch(json_array_get(lines, i), study);
-    return !lines || json_object_get(ledger->accounts, text_at(json_array_get(lines, 0), "case")) ==
-                         look_up(ledger->accounts, account);
+    pthread_mutex_unlock(&ledger->lock);
+    return lines == own;
 }

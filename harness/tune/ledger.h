@@ -1,8 +1,9 @@
 /* trials.jsonl, from which `tune` resumes: a line for each batch, on disk before the next is run.
- */
+ * Once it is open, any thread may use it. */
 #pragma once
 
 #include <jansson.h>
+#include <pthread.h>
 
 #include "tune/study.h"
 
@@ -15,8 +16,10 @@ struct spending {
 struct ledger {
     const char *path;
     int file;
-    json_t *batches;  /* from a study's name to its lines */
+    json_t *batches;  /* from a study's name, and then an account's, to its lines */
     json_t *accounts; /* from the name of a case and recipe to its last line */
+    json_t *open;     /* from an account's name to whether its search is yet to end */
+    pthread_mutex_t lock;
     struct pool pool;
 };
 
@@ -29,7 +32,12 @@ void ledger_close(struct ledger *ledger);
 bool ledger_add(struct ledger *ledger, const char *account, struct spending spent,
                 const struct batch *batch, struct error *error);
 
-struct spending ledger_spending(const struct ledger *ledger, const char *account);
+/* No other account builds on the trials of an open one. */
+void ledger_open_account(struct ledger *ledger, const char *account);
+void ledger_close_account(struct ledger *ledger, const char *account);
 
-/* Teaches a new study its earlier batches. False if another account paid for them. */
-bool ledger_restore(const struct ledger *ledger, const char *account, struct study *study);
+struct spending ledger_spending(struct ledger *ledger, const char *account);
+
+/* Teaches a new study its earlier batches: the account's own, or else those of a closed one. False
+ * in the second case. */
+bool ledger_restore(struct ledger *ledger, const char *account, struct study *study);

@@ -175,8 +175,6 @@ int64_t verification_bytes(const struct plan *plan)
 }
 
 /* Drawing, quantizing or comparing an element takes about as long as this much of a product. */
-enum { FLOPS_PER_ELEMENT = 500 };
-
 double reference_flops(const struct problem *problem)
 {
     return problem->op->cost(problem).flops * fmax(1, problem->op->reference_effort);
@@ -193,7 +191,7 @@ double verification_flops(const struct plan *plan)
         double once = reference_flops(&problem);
         for (int j = 0; j < MAX_OPERANDS; ++j)
             if (part->buffers[j])
-                once += FLOPS_PER_ELEMENT * (double)part->operands[j].tensor.rows *
+                once += VERIFICATION_FLOPS_PER_ELEMENT * (double)part->operands[j].tensor.rows *
                         (double)part->operands[j].tensor.cols;
         flops += i == 0 && has_own_recipe(&problem) ? 2 * once : once;
     }

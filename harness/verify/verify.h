@@ -46,6 +46,7 @@ double verification_flops(const struct plan *plan);
 
 /* The flops of a product that takes as long as the problem's reference. */
 double reference_flops(const struct problem *problem);
+enum { VERIFICATION_FLOPS_PER_ELEMENT = 500 };
 
 /* After the whole plan has run once: writes its inputs and outputs as a .safetensors file. Fails
  * with BAD_ENVIRONMENT. */

@@ -20,7 +20,7 @@ COLUMNS = (
     "id,name,op,pass,shape,data,precision,recipe,variant,tuning,device,math,regime,timer,cache,"
     "status,message,time_us,time_low_us,time_high_us,samples,tflops,gbps,peak_fraction,"
     "speedup_vs_bf16,error,cosine,check,verified,saved_bytes,workspace_bytes,peak_bytes,sm_mhz,"
-    "energy_j,figures,sustained_us,sustained_low_us,sustained_high_us"
+    "energy_j,figures,sustained_us,sustained_low_us,sustained_high_us,card"
 )
 
 
