@@ -1,5 +1,7 @@
 """The HTML report, as a browser shows it."""
 
+# ruff: noqa: RUF001  (the page has real multiplication signs and dashes)
+
 import json
 import re
 from pathlib import Path
@@ -301,7 +303,7 @@ def test_every_published_op_draws(show):
 def test_a_run_on_the_cpu_claims_no_speed_up(show, steptune):
     steptune("run", "gemm", "m=32", "n=32", "k=32", "--device", "cpu", "-o", "run")
     page = show("run")
-    assert "×" not in page.texts("#answer")[0]
+    assert not re.search("×|fastest|FLOP", page.texts("#answer")[0])
     assert page.count("#answer tbody .badge.emulated") == 3
 
 

@@ -1,5 +1,8 @@
 /* What the page opens on: the fastest candidate of each case and precision. */
 
+/* The CPU's times say nothing of a GPU's, so they get no rate and no ranking. */
+const isOnGpu = row => row.device !== 'cpu';
+
 /* What a precision comes to over all the cases of a block. */
 function precisionHeading(block, hue) {
     const shown = block.cases.map(each => each.shown[hue]).filter(Boolean);
@@ -8,7 +11,7 @@ function precisionHeading(block, hue) {
     const timed = shown.filter(row => row.ok);
     const range = (column, show) => rangeText(timed.map(row => row[column]), show);
     const speedups = hue > 0 && range('speedup_vs_bf16', ratioText);
-    const rates = shown[0].device !== 'cpu' && range(block.rate.column, value => digits(value, 3));
+    const rates = isOnGpu(shown[0]) && range(block.rate.column, value => digits(value, 3));
     const [figure, unit] = [
         [speedups, 'bf16’s speed'],
         [rates, block.rate.unit],
@@ -34,10 +37,11 @@ function answerCell(row, ofCase) {
 
     const times = ofCase.shown.filter(each => each?.ok).map(each => each.time_us);
     const {column, unit} = ofCase.block.rate;
-    const rate = row.device !== 'cpu' && row[column] > 0 && `${digits(row[column], 3)} ${unit}`;
+    const rate = isOnGpu(row) && row[column] > 0 && `${digits(row[column], 3)} ${unit}`;
     const figures = joined([rate, errorText(row)]);
     const speedup = row.hue > 0 && ratioText(row.speedup_vs_bf16);
-    const crown = times.length > 1 && row === ofCase.fastest && span('badge fastest', 'fastest');
+    const crown = isOnGpu(row) && times.length > 1 && row === ofCase.fastest &&
+        span('badge fastest', 'fastest');
     return open([
         span('line', precisionTag(row), timeTag(row), speedup, crown),
         bar(styleOf(row), row.time_us / Math.max(...times)),

@@ -1,9 +1,11 @@
 /* Speed against error, for one case. */
 
-/* The rows that no other beats in both time and error, the most exact first. */
+/* The rows that no other beats in both time and error, the most exact first. Errors that read
+ * the same count as equal. */
 function frontierOf(rows) {
+    const error = row => Number(row.error.toPrecision(3));
     const frontier = [];
-    for (const row of [...rows].sort((a, b) => a.error - b.error || a.time_us - b.time_us))
+    for (const row of [...rows].sort((a, b) => error(a) - error(b) || a.time_us - b.time_us))
         if (frontier.length === 0 || row.time_us < frontier.at(-1).time_us)
             frontier.push(row);
     return frontier;

@@ -117,8 +117,8 @@ function kernelList(row) {
         longestFirst(sharesOf(row.launches, launch => `${pathOf(launch)}\n${launch[1]}`));
     const copies = members => members.length > 1 && span('quiet', ` ×${members.length}`);
     const line = ({members, time}) => html('tr', {}, [
-        html('td', {}, pathOf(members[0]), copies(members)),
-        html('td', {class: 'wide name'}, members[0][1]),
+        html('td', {class: 'wide'}, pathOf(members[0]), copies(members)),
+        html('td', {class: 'wide'}, members[0][1]),
         html('td', {class: 'number'}, timeText(time)),
         html('td', {class: 'number'}, percentText(time / row.time_us)),
         html('td', {class: 'gauge'}, bar(styleOf(row), time / shares[0].time)),

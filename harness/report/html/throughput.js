@@ -24,7 +24,8 @@ function seriesAlong(block, key) {
     return [...groupBy(block.cases, others).values()].filter(cases => cases.length > 1);
 }
 
-/* What the horizontal axis can be. The key that was swept furthest comes first. */
+/* What the horizontal axis can be. First comes the key that was swept furthest, or the work if no
+ * key makes a curve. */
 function sizesOf(block) {
     const isSize = key => block.cases.every(each => Number(each.keys.get(key)) > 0);
     const sizeOf = key => ({
@@ -34,10 +35,13 @@ function sizesOf(block) {
         of: row => Number(row.case.keys.get(key)),
         series: seriesAlong(block, key),
     });
-    const sizes = [...block.keys.filter(isSize).map(sizeOf), {...workOf(block), series: []}];
+    const work = {...workOf(block), series: []};
+    const sizes = [...block.keys.filter(isSize).map(sizeOf), work];
     const reach = size => size.series.reduce((most, cases) => Math.max(most, cases.length), 0);
     const furthest = highest(sizes, reach);
-    return new Set([reach(furthest) > 2 ? furthest : sizes.at(-1), ...sizes]);
+    const [least, most] = extent(block.timed.map(work.of));
+    const isWorkBetter = reach(furthest) <= 2 && most > 1.1 * least;
+    return new Set([isWorkBetter ? work : furthest, ...sizes]);
 }
 
 function tracesAlong(size, chosen) {
