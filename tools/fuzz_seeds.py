@@ -20,6 +20,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "tests/fuzz/seeds"
 RUNS = sorted(path.parent for path in ROOT.glob("results/h100/*/run.json"))
 KERNEL = json.loads((SAMPLES / "kernel.json").read_text())["kernels"][0]
+REQUIRED = "data precision math regime timer cache status verified".split()
+TIMES = [f"{kind}{end}_us" for kind in ["time", "sustained"] for end in ["", "_low", "_high"]]
 
 # What a dictionary holds beside the words of the seeds.
 SPLINTERS = [
@@ -37,9 +39,13 @@ def configs(_: Path) -> Iterator[bytes]:
     yield (RUNS[0] / "run.json").read_bytes()
 
 
-def few_rows(run: Path) -> list[dict[str, str]]:
+def all_rows(run: Path) -> list[dict[str, str]]:
     with open(run / "results.csv", newline="", encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
+        return list(csv.DictReader(file))
+
+
+def few_rows(run: Path) -> list[dict[str, str]]:
+    rows = all_rows(run)
     return rows[:3] + [row for row in rows if row["status"] != "ok"][:1]
 
 
@@ -51,9 +57,24 @@ def as_sheet(rows: list[dict[str, str]], delimiter: str) -> str:
     return text.getvalue()
 
 
+def many_cases() -> str:
+    """Enough cases for a report's means, with near ties that a sustained time decides."""
+    row = {name: cell for name, cell in all_rows(RUNS[0])[0].items() if name in REQUIRED}
+    rows = [
+        row
+        | {"name": f"{m} {variant}", "op": "gemm", "pass": "fwd", "shape": f"m={m} n=8 k=8"}
+        | {"recipe": "", "variant": variant, "device": "H100"}
+        | dict(zip(TIMES, map(str, [time, 9, 12, 20 - time, 19 - time, 21 - time]), strict=True))
+        for m in range(1, 14)
+        for variant, time in [("hopper", 10), ("cublaslt", 10 + m % 4)]
+    ]
+    return as_sheet(rows, ",")
+
+
 def sheets(_: Path) -> Iterator[bytes]:
     for run in RUNS:
         yield as_sheet(few_rows(run), ",").encode()
+    yield many_cases().encode()
     with_commas = re.sub(r"(;\d+)\.", r"\1,", as_sheet(few_rows(RUNS[0]), ";"))
     yield f"A title\r\n\r\n{with_commas}".encode("utf-8-sig")
     yield as_sheet(few_rows(RUNS[0]), "\t").encode("utf-16")

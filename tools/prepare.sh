@@ -1,4 +1,4 @@
-# The set-up that quickstart, test, fuzz and .ci/run share. Sourced by bash; it ends in the checkout.
+# The set-up that the scripts here and .ci/run share. Sourced by bash; it ends in the checkout.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 build=$(realpath -m "${STEPTUNE_BUILD:-$root/build}")

@@ -1,5 +1,5 @@
 /* A config, as YAML or JSON, is refused by name, or gives candidates that its resolved form
- * repeats. A first line "#! key=value ..." holds overrides. */
+ * repeats. A first line "#! key=value ..." holds overrides, which may follow an op. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -90,7 +90,8 @@ static void try_candidate(struct candidate candidate)
 static void furnish_folder(void)
 {
     static bool is_furnished;
-    static const char source[] = "#include \"my_gemm.cuh\"\n", header[] = "#include <cuda.h>\n";
+    static const char source[] = "#include \"my_gemm.cuh\"\n";
+    static const char header[] = "\n#include <cuda.h>\n#include <my_gemm.cuh>\n";
     if (is_furnished)
         return;
     save_file("x.safetensors", "", 0);
@@ -123,7 +124,8 @@ bool try_config(struct input input)
     const int count = add_overrides(text, words);
 
     struct error error = {0};
-    struct sweep *sweep = expand(words, count, &error);
+    const bool names_op = count > 1 && op_find(words[1], &(struct error){0});
+    struct sweep *sweep = expand(words + names_op, count - names_op, &error);
     const bool taken = sweep != NULL;
     if (taken) {
         expect_resolved_to_repeat(sweep);

@@ -50,12 +50,24 @@ static void expect_json(const char *format, const char *text)
     json_decref(json);
 }
 
+/* The page's data ends where a browser would end it. */
+static void expect_page_data(struct pool *pool, const char *page)
+{
+    const char *element = strstr(page, "application/json");
+    expect(element, "the page has no data");
+    char *data = pool_copy(pool, strchr(element, '>') + 1);
+    data[strcspn(data, "<")] = '\0';
+    expect_json("the page's data", data);
+}
+
 static void try_reports(struct results *results)
 {
     for (const struct report_format *format = report_formats(); format->name; ++format) {
         const char *text = written_by(format->write, results);
         if (*text == '{' || *text == '[')
             expect_json(format->name, text);
+        if (strcmp(format->name, "html") == 0)
+            expect_page_data(&results->pool, text);
     }
     written_by(write_remarks, results);
     written_by(write_comparison_csv, results);
@@ -137,7 +149,7 @@ static struct comparison *try_comparison(struct results *results)
     return comparison;
 }
 
-/* First with itself, and then with each row under the name of the next. */
+/* First with itself, and then with each row under the name of the next and another run.json. */
 static void try_comparisons(const char *path)
 {
     struct results results = {0};
@@ -153,6 +165,9 @@ static void try_comparisons(const char *path)
     const struct group rows = rows_of_run(&results, &results.runs[1]);
     for (size_t i = 0; i < rows.count; ++i)
         rows.rows[i]->name = i + 1 < rows.count ? rows.rows[i + 1]->name : "another";
+    json_decref(results.runs[1].manifest);
+    results.runs[1].manifest =
+        json_pack("{s{ss} s{si}}", "versions", "driver", "2.0", "device", "power_limit_w", 300);
     try_comparison(&results);
     results_free(&results);
 }

@@ -19,6 +19,7 @@ static struct operand operand_like(const json_t *shape)
         const int64_t side = json_integer_value(json_array_get(shape, i));
         operand.tensor.rows *= operand.tensor.cols;
         operand.tensor.cols = larger(1, smaller(side, LARGEST_SIDE));
+        operand.dimensions[i] = operand.tensor.cols;
     }
     return operand;
 }
