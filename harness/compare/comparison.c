@@ -165,6 +165,6 @@ struct comparison *compare_runs(struct results *results, struct gate gate)
     qsort(comparison->matches, comparison->match_count, sizeof(struct match), by_gravity);
     count_matches(comparison);
     conclude(comparison);
-    gather_notices(comparison);
+    gather_notices(comparison, results);
     return comparison;
 }

@@ -61,4 +61,4 @@ const char *count_verdicts(const struct comparison *comparison, unsigned verdict
 
 /* The first and the last step of `compare_runs`. */
 void match_rows(struct comparison *comparison, const struct results *results);
-void gather_notices(struct comparison *comparison);
+void gather_notices(struct comparison *comparison, const struct results *results);

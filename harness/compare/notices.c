@@ -27,8 +27,16 @@ static double device_figure(const struct stored_run *run, const char *name)
     return json_number_value(json_object_get(json_object_get(run->manifest, "device"), name));
 }
 
-static void notice_run(struct comparison *comparison, const char *side,
-                       const struct stored_run *run)
+static bool looks_rounded(struct group rows)
+{
+    size_t without_width = 0;
+    for (size_t i = 0; i < rows.count; ++i)
+        without_width += rows.rows[i]->time_low_us == rows.rows[i]->time_high_us;
+    return 4 * without_width > rows.count;
+}
+
+static void notice_run(struct comparison *comparison, const struct results *results,
+                       const char *side, const struct stored_run *run)
 {
     const size_t rows = run->end_row - run->first_row;
     if (run->absent_rows > 0)
@@ -38,6 +46,9 @@ static void notice_run(struct comparison *comparison, const char *side,
         notice(comparison, "%s is cut off in its last line", side);
     else if (rows == 0)
         notice(comparison, "%s has no rows", side);
+    if (looks_rounded(rows_of_run(results, run)))
+        notice(comparison, "many intervals of %s have no width; were its times saved rounded?",
+               side);
     if (!run->manifest)
         notice(comparison, "%s has no " MANIFEST_FILE ", so its versions are unknown", side);
     if (device_figure(run, "other_processes") > 0)
@@ -91,10 +102,10 @@ static bool shares_a_name(const struct comparison *comparison)
     return false;
 }
 
-void gather_notices(struct comparison *comparison)
+void gather_notices(struct comparison *comparison, const struct results *results)
 {
-    notice_run(comparison, "BASE", comparison->base);
-    notice_run(comparison, "NEW", comparison->new);
+    notice_run(comparison, results, "BASE", comparison->base);
+    notice_run(comparison, results, "NEW", comparison->new);
     if (!shares_a_name(comparison))
         notice(comparison, "the runs have no candidate in common");
     for (int i = 0; i < CONDITION_COUNT; ++i)

@@ -251,6 +251,21 @@ def test_a_cut_off_file_is_named(steptune, compare, tmp_path):
     assert "it has 7 of 8 rows" in steptune("compare", "a/results.csv", "base.csv").stdout
 
 
+def test_what_may_explain_a_change_is_noted(steptune, tmp_path):
+    for name, watts, others, spread in [("a", 700, 0, 0.003), ("b", 350, 1, 0)]:
+        write_run(tmp_path / name, [timed(100, spread)])
+        manifest = json.loads((tmp_path / name / "run.json").read_text())
+        manifest["device"] = {"power_limit_w": watts, "other_processes": others}
+        manifest["data_files"] = {"x.safetensors": name}
+        (tmp_path / name / "run.json").write_text(json.dumps(manifest))
+    assert json.loads(steptune("compare", "a", "b", "--format", "json").stdout)["notes"] == [
+        "many intervals of NEW have no width; were its times saved rounded?",
+        "NEW shared its GPU with other processes",
+        "the power limit changed from 700 W to 350 W",
+        "the contents of x.safetensors changed",
+    ]
+
+
 def test_real_runs_are_compared(steptune):
     words = ["run", "gemm", "m=16", "n=16", "k=32", "--device", "cpu", "-o"]
     steptune(*words, "a", "precision=bf16")
