@@ -16,7 +16,7 @@ static const struct option *find_option(const struct command *command, const cha
     }
     suggest(&suggestion, "--help");
     fail_unknown(error, "option", &suggestion);
-    if (!suggestion.nearest && strcmp(command->words, "SWEEP") == 0)
+    if (!*suggestion.nearest && strcmp(command->words, "SWEEP") == 0)
         text_append(error->message, sizeof error->message,
                     "; a sweep's keys are written key=value, without dashes");
     return NULL;

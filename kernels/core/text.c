@@ -125,8 +125,8 @@ void suggest(struct suggestion *suggestion, const char *word)
         text_append(valid, sizeof suggestion->valid, "%s%s", *valid ? ", " : "", word);
 
     const size_t distance = remoteness(suggestion->typed, word);
-    if (distance < (suggestion->nearest ? suggestion->distance : SIZE_MAX)) {
-        suggestion->nearest = word;
+    if (distance < (*suggestion->nearest ? suggestion->distance : SIZE_MAX)) {
+        snprintf(suggestion->nearest, sizeof suggestion->nearest, "%s", word);
         suggestion->distance = distance;
     }
 }
@@ -134,7 +134,7 @@ void suggest(struct suggestion *suggestion, const char *word)
 bool fail_unknown(struct error *error, const char *what, const struct suggestion *suggestion)
 {
     fail(error, BAD_INPUT, "unknown %s \"%.80s\"", what, suggestion->typed);
-    if (suggestion->nearest)
+    if (*suggestion->nearest)
         text_append(error->message, sizeof error->message, "; did you mean \"%s\"?",
                     suggestion->nearest);
     text_append(error->message, sizeof error->message, " (valid: %s)",

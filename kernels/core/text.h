@@ -29,7 +29,7 @@ const char *copy_word(const char *text, char *word, size_t capacity);
  */
 struct suggestion {
     const char *typed;
-    const char *nearest; /* NULL while no word is close */
+    char nearest[96]; /* a copy, so that words need not last; empty while none is close */
     size_t distance;
     char valid[768];
 };

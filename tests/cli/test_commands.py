@@ -249,3 +249,8 @@ def test_selftest_names_each_failure_and_goes_on(steptune, device):
     ]
     assert done.stdout.endswith(": 2 ok, 1 unsupported, 1 wrong, 1 compile_error, 1 crashed\n")
     assert "4 checks failed" in done.stderr
+
+
+def test_a_mistyped_architecture_is_answered_with_the_nearest(steptune):
+    done = steptune("compile", "gemm", "m=8", "n=8", "k=8", "--arch", "sm_90b", check=2)
+    assert 'did you mean "sm_90a"' in done.stderr

@@ -100,7 +100,7 @@ static void only_near_words_are_suggested(void **state)
         struct suggestion suggestion = {.typed = pairs[i][0]};
         for (size_t j = 0; j < COUNT(words); ++j)
             suggest(&suggestion, words[j]);
-        assert_string_equal(suggestion.nearest ? suggestion.nearest : "none", pairs[i][1]);
+        assert_string_equal(*suggestion.nearest ? suggestion.nearest : "none", pairs[i][1]);
     }
 }
 
