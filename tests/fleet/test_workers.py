@@ -181,14 +181,19 @@ def test_tune_shares_its_cases_out_and_resumes(stalled, planted, read_csv, tmp_p
     assert len(os.listdir(tmp_path / "out/spaces")) == 4
 
 
-def test_a_part_that_another_worker_is_searching_is_tuned_in_full(stalled, planted, read_csv):
-    """Both cases have the same `light` part, and cuda:0 stalls in the midst of searching it."""
-    sweep = ["tune", "chain", "m=8", "n=16", "k=16", "bias=false,true", "--trials", "all"]
-    tunable = "steptune-tunable"
-    planted(*sweep, "--device", "cpu", "-o", "alone", binary=tunable)
-    with stalled(*sweep, "--device", "all", rows=bool, binary=tunable) as process:
-        process.terminate()
-        process.wait()
-    planted(*sweep, "--device", "all", "--resume", "-o", "out", binary=tunable)
-    alone, shared = read_csv("alone/results.csv"), read_csv("out/results.csv")
-    assert sorted(best_by_case(shared)) == sorted(best_by_case(alone))
+def test_no_case_builds_on_a_search_that_has_not_ended(planted, read_csv, tmp_path):
+    """Both cases have the same `light` part, and the second is stopped amid its trials of that."""
+    sweep = ["tune", "chain", "m=8", "n=16", "k=16", "--trials", "all", "--device", "cuda:0"]
+    tunable, trials = "steptune-tunable", tmp_path / "out/trials.jsonl"
+    planted(*sweep, "bias=false,true", "-o", "alone", binary=tunable)
+    planted(*sweep, "bias=true", "-o", "out", binary=tunable)
+    batches = lines_of(trials)
+    begun = next(i for i, batch in enumerate(batches) if "alpha=10" in batch["study"])
+    trials.write_text("".join(json.dumps(batch) + "\n" for batch in batches[: begun + 1]))
+    (tmp_path / "out/rows.jsonl").write_text("")
+
+    planted(*sweep, "bias=false,true", "--resume", "-o", "out", binary=tunable)
+    payers = {batch["case"] for batch in lines_of(trials) if "alpha=10" in batch["study"]}
+    assert len(payers) == 2
+    alone, resumed = read_csv("alone/results.csv"), read_csv("out/results.csv")
+    assert sorted(best_by_case(resumed)) == sorted(best_by_case(alone))
