@@ -73,7 +73,8 @@ static bool is_named(struct group rows, const struct pair *key)
 {
     struct pair named;
     for (size_t i = 0; i < rows.count; ++i)
-        if (find_pair(rows.rows[i]->name, key, &named))
+        if (memmem(rows.rows[i]->name, strlen(rows.rows[i]->name), key->key, key->key_length) &&
+            find_pair(rows.rows[i]->name, key, &named))
             return true;
     return false;
 }

@@ -1,8 +1,9 @@
-/* The page's data goes column by column, with each text once. All else names rows by number. */
-#include <math.h>
+/* The page's data. Whatever refers to a row gives its number. */
+#include <float.h>
 #include <string.h>
 
 #include "core/device.h"
+#include "core/text.h"
 #include "measure/fields.h"
 #include "report/block.h"
 #include "report/escape.h"
@@ -32,94 +33,98 @@ static void write_optional_text(const char *text, FILE *stream)
 }
 
 /* -1 for NULL. */
-static ptrdiff_t number_of(const struct page *page, const struct row *row)
+static double number_of(const struct page *page, const struct row *row)
 {
-    return row ? (const struct page_row *)row - page->entries : -1;
+    return row ? (double)((const struct page_row *)row - page->entries) : -1;
+}
+
+static void write_whole(double number, FILE *stream)
+{
+    write_json_number(number, DBL_DIG, stream);
 }
 
 static void write_row_numbers(const struct page *page, struct group rows, FILE *stream)
 {
-    fputc('[', stream);
-    for (size_t i = 0; i < rows.count; ++i)
-        fprintf(stream, i ? ",%td" : "%td", number_of(page, rows.rows[i]));
-    fputc(']', stream);
-}
-
-/* The distinct `texts`, and which of them each row has unless there is only one. */
-static void write_text_column(const struct page *page, size_t field, FILE *stream)
-{
-    struct pool pool = {0};
-    const struct groups texts = group_by(&pool, page->rows, &field, 1);
-    size_t *places = pool_allocate(&pool, page->rows.count, sizeof *places);
-    fputs("{\"texts\":[", stream);
-    for (size_t i = 0; i < texts.count; ++i) {
+    putc_unlocked('[', stream);
+    for (size_t i = 0; i < rows.count; ++i) {
         write_comma(i, stream);
-        write_json_string(row_text(texts.each[i].rows[0], field), stream);
-        for (size_t j = 0; j < texts.each[i].count; ++j)
-            places[number_of(page, texts.each[i].rows[j])] = i;
+        write_whole(number_of(page, rows.rows[i]), stream);
     }
-    fputs("],\"at\":[", stream);
-    for (size_t i = 0; i < page->rows.count && texts.count > 1; ++i)
-        fprintf(stream, i ? ",%zu" : "%zu", places[i]);
-    fputs("]}\n", stream);
-    pool_free(&pool);
+    putc_unlocked(']', stream);
 }
 
-/* It ends with the last row that has a figure. */
-static void write_figure_column(const struct page *page, const struct column *column, FILE *stream)
+/* The rows' texts are numbered as they are spelt out. One that is still remembered when it comes
+ * again is written as its number. */
+enum { REMEMBERED_TEXTS = 1 << 14 };
+struct lexicon {
+    struct spelt_text {
+        const char *text;
+        double number;
+    } remembered[REMEMBERED_TEXTS];
+    double count;
+};
+
+static void write_text(struct lexicon *lexicon, const char *text, FILE *stream)
 {
-    enum { COUNT_DIGITS = 16 };
-    size_t count = page->rows.count;
-    while (count > 0 && isnan(row_figure(page->rows.rows[count - 1], column->field)))
-        --count;
-    fputc('[', stream);
-    for (size_t i = 0; i < count; ++i) {
-        write_comma(i, stream);
-        write_json_number(row_figure(page->rows.rows[i], column->field),
-                          column->type == COLUMN_COUNT ? COUNT_DIGITS : REAL_DIGITS, stream);
+    struct spelt_text *slot = &lexicon->remembered[hash_text(text) % REMEMBERED_TEXTS];
+    if (slot->text && strcmp(slot->text, text) == 0) {
+        write_whole(slot->number, stream);
+        return;
+    }
+    *slot = (struct spelt_text){text, lexicon->count++};
+    write_json_string(text, stream);
+}
+
+/* [part, kernel, microseconds] */
+static void write_launch(struct lexicon *lexicon, const struct row_kernel *kernel, FILE *stream)
+{
+    putc_unlocked('[', stream);
+    write_text(lexicon, kernel->part, stream);
+    putc_unlocked(',', stream);
+    write_text(lexicon, kernel->name, stream);
+    putc_unlocked(',', stream);
+    write_json_number(kernel->time_us, REAL_DIGITS, stream);
+    putc_unlocked(']', stream);
+}
+
+/* [its columns..., the variant's label, the recipe's label, its launches...] */
+static void write_row(struct lexicon *lexicon, const struct page_row *entry, FILE *stream)
+{
+    const struct row *row = &entry->row;
+    putc_unlocked('[', stream);
+    for (const struct column *column = columns; column < columns + ROW_COLUMNS; ++column) {
+        if (column->type == COLUMN_TEXT)
+            write_text(lexicon, row_text(row, column->field), stream);
+        else if (column->type == COLUMN_COUNT)
+            write_whole(row_figure(row, column->field), stream);
+        else
+            write_json_number(row_figure(row, column->field), REAL_DIGITS, stream);
+        putc_unlocked(',', stream);
+    }
+    write_text(lexicon, entry->variant_label, stream);
+    putc_unlocked(',', stream);
+    write_text(lexicon, entry->recipe_label, stream);
+    for (size_t i = 0; i < row->kernel_count; ++i) {
+        putc_unlocked(',', stream);
+        write_launch(lexicon, &row->kernels[i], stream);
     }
     fputs("]\n", stream);
 }
 
-static void write_columns(const struct page *page, FILE *stream)
+static void write_rows(const struct page *page, FILE *stream)
 {
     fputs(",\"columns\":{", stream);
     for (size_t i = 0; i < ROW_COLUMNS; ++i) {
         write_name(i, columns[i].name, stream);
-        if (columns[i].type == COLUMN_TEXT)
-            write_text_column(page, columns[i].field, stream);
-        else
-            write_figure_column(page, &columns[i], stream);
+        write_json_string(columns[i].type == COLUMN_TEXT ? "text" : "number", stream);
     }
-    fputs("},\"labels\":{\"variant_label\":", stream);
-    write_text_column(page, offsetof(struct page_row, variant_label), stream);
-    fputs(",\"recipe_label\":", stream);
-    write_text_column(page, offsetof(struct page_row, recipe_label), stream);
-    fputc('}', stream);
-}
-
-/* For each row that has them, [part, kernel, microseconds]. */
-static void write_launches(const struct page *page, FILE *stream)
-{
-    fputs(",\"launches\":{", stream);
-    for (size_t i = 0, written = 0; i < page->rows.count; ++i) {
-        const struct row *row = page->rows.rows[i];
-        if (row->kernel_count == 0)
-            continue;
-        write_comma(written++, stream);
-        fprintf(stream, "\"%zu\":[", i);
-        for (size_t j = 0; j < row->kernel_count; ++j) {
-            fputs(j ? ",[" : "[", stream);
-            write_json_string(row->kernels[j].part, stream);
-            fputc(',', stream);
-            write_json_string(row->kernels[j].name, stream);
-            fputc(',', stream);
-            write_json_number(row->kernels[j].time_us, REAL_DIGITS, stream);
-            fputc(']', stream);
-        }
-        fputs("]\n", stream);
+    fputs("},\"rows\":[", stream);
+    struct lexicon *lexicon = pool_allocate(page->pool, 1, sizeof *lexicon);
+    for (size_t i = 0; i < page->rows.count; ++i) {
+        write_comma(i, stream);
+        write_row(lexicon, &page->entries[i], stream);
     }
-    fputc('}', stream);
+    fputc(']', stream);
 }
 
 /* As the run's manifest has them, or else the data sheet of a card of that name. */
@@ -158,10 +163,14 @@ static void write_case(const struct page *page, struct group rows, FILE *stream)
 {
     fputc('[', stream);
     write_row_numbers(page, rows, stream);
-    for (int i = 0; i < PRECISION_COUNT; ++i)
-        fprintf(stream, i ? ",%td" : ",[%td",
-                number_of(page, row_to_show(rows, precision_names[i])));
-    fprintf(stream, "],%td]", number_of(page, fastest_row(rows, NULL)));
+    fputs(",[", stream);
+    for (size_t i = 0; i < PRECISION_COUNT; ++i) {
+        write_comma(i, stream);
+        write_whole(number_of(page, row_to_show(rows, precision_names[i])), stream);
+    }
+    fputs("],", stream);
+    write_whole(number_of(page, fastest_row(rows, NULL)), stream);
+    fputc(']', stream);
 }
 
 static void label_rows(const struct block *block)
@@ -196,7 +205,7 @@ static void write_block(const struct page *page, const struct block *block, FILE
     fputs("]}\n", stream);
 }
 
-/* Labels the rows too, so it comes before their columns. */
+/* Labels the rows too, so it comes before them. */
 static void write_blocks(const struct page *page, FILE *stream)
 {
     const struct groups blocks =
@@ -272,7 +281,6 @@ void write_page_data(const struct page *page, FILE *stream)
     write_vocabulary(stream);
     write_runs(page, stream);
     write_blocks(page, stream);
-    write_columns(page, stream);
-    write_launches(page, stream);
+    write_rows(page, stream);
     fputc('}', stream);
 }

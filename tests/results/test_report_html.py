@@ -84,7 +84,7 @@ def test_users_text_is_never_markup(steptune, tmp_path):
     page = steptune("report", "in.csv", "--format", "html").stdout
     before, data = page.split('<script id="data" type="application/json">')
     data, after = data.split("</script>")
-    assert json.loads(data)["columns"]["message"]["texts"] == [HOSTILE]
+    assert HOSTILE in json.loads(data)["rows"][0]
     assert "<" not in data
     assert "window.ran" not in before + after
 

@@ -1,23 +1,32 @@
 /* Unpacks what report/page_data.c wrote. A row has a member for each column of results.csv, with
  * NaN or '' where one does not apply. */
 
+/* Gives a function that reads the rows' texts in order: each is spelt out, or is the number of one
+ * that was. */
+function textReader() {
+    const spelt = [];
+    return cell => spelt[typeof cell === 'string' ? spelt.push(cell) - 1 : cell];
+}
+
 function unpackRows(packed) {
-    const rows = packed.runs.flatMap(run => Array.from({length: run.count}, () => ({run})));
-    for (const [name, column] of Object.entries({...packed.columns, ...packed.labels}))
-        rows.forEach((row, i) => {
-            row[name] = column.texts ? column.texts[column.at[i] ?? 0] : column[i] ?? NaN;
-        });
+    const text = textReader(), figure = cell => cell ?? NaN;
     const columns = Object.keys(packed.columns);
-    rows.forEach((row, i) => {
+    const readers = columns.map(name => packed.columns[name] === 'text' ? text : figure);
+    const runs = packed.runs.flatMap(run => Array(run.count).fill(run));
+    return packed.rows.map((cells, number) => {
+        const row = {run: runs[number], columns};
+        columns.forEach((name, i) => row[name] = readers[i](cells[i]));
+        const [variant, recipe, ...launches] = cells.slice(columns.length);
+        row.variantLabel = text(variant);
+        row.recipeLabel = text(recipe);
+        row.launches = launches.map(([part, kernel, time]) => [text(part), text(kernel), time]);
         row.ok = row.status === 'ok';
         row.emulated = row.ok && row.math === 'emulated';
         row.unverified = row.ok && row.verified === 'no';
         row.bad = packed.bad_statuses.includes(row.status);
         row.hue = packed.precisions.indexOf(row.precision);
-        row.columns = columns;
-        row.launches = packed.launches[i] ?? [];
+        return row;
     });
-    return rows;
 }
 
 const isBlank = value => value === '' || Number.isNaN(value);

@@ -42,6 +42,6 @@ function rangeText(values, show) {
 
 const conditionsOf = row => [row.device, row.regime, `${row.timer} timer`, `${row.cache} cache`];
 const caseText = ({keys}) => Array.from(keys, pair => pair.join('=')).join(' ') || 'the only case';
-const candidateText = row => joined([row.variant_label, row.recipe_label], ' ');
+const candidateText = row => joined([row.variantLabel, row.recipeLabel], ' ');
 const errorText = row => row.error >= 0 ? `error ${percentText(row.error)}` : '';
 const startText = run => run.started?.replace(/T(\d+:\d+).*/, ' $1 UTC') ?? '';
