@@ -87,6 +87,17 @@ bool journal_read(const char *path, struct results *results, size_t *whole_bytes
     return visit_lines(path, take_row, results, whole_bytes, error);
 }
 
+static bool take_kernels(const char *line, void *results, struct error *error)
+{
+    return record_read_kernels(line, results, error);
+}
+
+bool journal_read_kernels(const char *path, struct results *results, struct error *error)
+{
+    size_t whole_bytes;
+    return visit_lines(path, take_kernels, results, &whole_bytes, error);
+}
+
 bool journal_append(int descriptor, const json_t *record)
 {
     char *line = must_have(json_dumps(record, JSON_COMPACT));

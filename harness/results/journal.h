@@ -11,7 +11,10 @@
 bool journal_read(const char *path, struct results *results, size_t *whole_bytes,
                   struct error *error);
 
-/* The same for any such file: `take` gets each record, and may fail with BAD_INPUT. */
+/* The same, but each row has only its name and its kernels. */
+bool journal_read_kernels(const char *path, struct results *results, struct error *error);
+
+/* As `journal_read` for any such file: `take` gets each record, and may fail with BAD_INPUT. */
 bool journal_visit(const char *path,
                    bool (*take)(json_t *record, void *context, struct error *error), void *context,
                    size_t *whole_bytes, struct error *error);

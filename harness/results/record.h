@@ -18,3 +18,6 @@ json_t *record_create(const struct candidate *candidate, const struct device *de
  * a report is the same from either file. Fails with BAD_INPUT. */
 bool record_read(const char *text, struct results *results, struct error *error);
 bool record_add_row(const json_t *record, struct results *results, struct error *error);
+
+/* As `record_read`, but the row has only its name and its kernels. */
+bool record_read_kernels(const char *text, struct results *results, struct error *error);

@@ -11,6 +11,7 @@
 struct reader {
     struct scanner scanner;
     struct results *results;
+    bool skips_columns; /* other than the name */
     struct row row;
     double version;
     bool planned, emulated;
@@ -121,14 +122,16 @@ static bool scan_known_member(struct reader *reader, const struct token *key)
     struct scanner *scanner = &reader->scanner;
     if (token_is(key, FORMAT_VERSION_NAME))
         return scan_figure(scanner, COLUMN_COUNT, &reader->version);
+    if (token_is(key, "kernels"))
+        return scan_kernels(reader);
+    if (reader->skips_columns)
+        return token_is(key, "name") && scan_text(reader, &reader->row.name);
     if (token_is(key, "planned"))
         return reader->planned = scan_word(scanner, "true");
     if (token_is(key, "emulated"))
         return reader->emulated = scan_word(scanner, "true");
     if (token_is(key, "samples_us"))
         return scan_samples(reader);
-    if (token_is(key, "kernels"))
-        return scan_kernels(reader);
     const struct column *column = find_column(key);
     return column && scan_column(reader, column);
 }
@@ -140,21 +143,34 @@ bool fail_as_damaged(struct error *error)
                 "again");
 }
 
+static bool scan_record(struct reader *reader, const char *text, struct error *error)
+{
+    struct scanner *scanner = &reader->scanner;
+    *scanner = (struct scanner){.at = text, .end = text + strlen(text)};
+    reader->row = row_empty();
+    const bool is_object = scan_enter(scanner, '{');
+    for (struct token key; is_object && scan_member(scanner, &key);)
+        if (!scan_known_member(reader, &key))
+            scan_past_value(scanner);
+    if (!is_object || !scan_end(scanner))
+        return fail_as_damaged(error);
+    if (!check_format_version(reader->version, error))
+        return false;
+    return !reader->mistyped ||
+           fail(error, BAD_INPUT, "\"%s\" has a value of the wrong type", reader->mistyped);
+}
+
+bool record_read_kernels(const char *text, struct results *results, struct error *error)
+{
+    struct reader reader = {.results = results, .skips_columns = true};
+    return scan_record(&reader, text, error) && results_add(results, &reader.row);
+}
+
 bool record_read(const char *text, struct results *results, struct error *error)
 {
-    struct reader reader = {.scanner = {.at = text, .end = text + strlen(text)},
-                            .results = results,
-                            .row = row_empty()};
-    const bool is_object = scan_enter(&reader.scanner, '{');
-    for (struct token key; is_object && scan_member(&reader.scanner, &key);)
-        if (!scan_known_member(&reader, &key))
-            scan_past_value(&reader.scanner);
-    if (!is_object || !scan_end(&reader.scanner))
-        return fail_as_damaged(error);
-    if (!check_format_version(reader.version, error))
+    struct reader reader = {.results = results};
+    if (!scan_record(&reader, text, error))
         return false;
-    if (reader.mistyped)
-        return fail(error, BAD_INPUT, "\"%s\" has a value of the wrong type", reader.mistyped);
 
     struct row *row = &reader.row;
     if (reader.planned)

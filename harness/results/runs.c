@@ -60,8 +60,7 @@ static bool borrow_kernels(const char *journal, const struct stored_run *run,
                            struct results *results, struct error *error)
 {
     const size_t end_row = results->count;
-    size_t whole_bytes;
-    if (!journal_read(journal, results, &whole_bytes, error))
+    if (!journal_read_kernels(journal, results, error))
         return false;
     const struct group both = {results->rows + run->first_row, results->count - run->first_row};
     const struct groups namesakes = GROUP_BY(&results->pool, both, ROW(name));

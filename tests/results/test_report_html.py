@@ -148,6 +148,17 @@ def test_roofs_come_from_the_run_or_else_from_the_cards_name(show, folder):
     assert show(rows).texts("#roofline .label") == ["memory peak 4800"]
 
 
+def test_a_finished_run_takes_its_kernels_from_the_journal(show, folder, tmp_path):
+    rows = sweep()[:2]
+    journal = [each | {"kernels": [kernel("", f"{each['variant']}_gemm", 100)]} for each in rows]
+    folder("run", journal[::-1])
+    (tmp_path / "run/results.csv").write_text(as_text(rows), encoding="utf-8")
+    assert show("run").each("#kernels .stack .bar", "node.title") == [
+        "hopper_gemm: 100.0 µs, 62.5%",
+        "cublaslt_gemm: 100.0 µs, 49.9%",
+    ]
+
+
 def test_thousands_of_launches_fold_into_their_layers(show, folder):
     parts = {"mlp.fc1.dgrad": 3, "mlp.fc2.dgrad": 2, "attention.core": 1}
     kernels = [
