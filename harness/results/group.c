@@ -8,9 +8,11 @@
 
 static bool agree(const struct row *a, const struct row *b, const size_t *fields, size_t count)
 {
-    for (size_t i = 0; i < count; ++i)
-        if (strcmp(row_text(a, fields[i]), row_text(b, fields[i])) != 0)
+    for (size_t i = 0; i < count; ++i) {
+        const char *first = row_text(a, fields[i]), *second = row_text(b, fields[i]);
+        if (first != second && strcmp(first, second) != 0)
             return false;
+    }
     return true;
 }
 
@@ -24,24 +26,34 @@ static uint64_t hash_fields(const struct row *row, const size_t *fields, size_t 
     return hash;
 }
 
+/* Of an open-addressed table. Its hash spares a look at the rows of other groups. */
+struct slot {
+    uint64_t hash;
+    const struct row *first; /* NULL while it is free */
+    size_t number;
+};
+
 /* Gives each row its group's number, and returns how many groups there are. */
 static size_t number_rows(struct group rows, const size_t *fields, size_t field_count,
                           size_t *numbers)
 {
-    /* An open-addressed table of each group's first row, counted from 1. */
-    const size_t slot_count = 2 * rows.count + 1;
-    size_t *slots = must_have(calloc(slot_count, sizeof *slots));
+    const size_t slot_count = rows.count + rows.count / 2 + 1;
+    struct slot *slots = must_have(calloc(slot_count, sizeof *slots));
     size_t group_count = 0;
     for (size_t i = 0; i < rows.count; ++i) {
-        size_t slot = hash_fields(rows.rows[i], fields, field_count) % slot_count;
-        while (slots[slot] && !agree(rows.rows[slots[slot] - 1], rows.rows[i], fields, field_count))
-            slot = (slot + 1) % slot_count;
-        if (slots[slot]) {
-            numbers[i] = numbers[slots[slot] - 1];
-        } else {
-            slots[slot] = i + 1;
-            numbers[i] = group_count++;
+        const struct row *row = rows.rows[i];
+        if (i > 0 && agree(rows.rows[i - 1], row, fields, field_count)) {
+            numbers[i] = numbers[i - 1];
+            continue;
         }
+        const uint64_t hash = hash_fields(row, fields, field_count);
+        size_t at = hash % slot_count;
+        while (slots[at].first &&
+               (slots[at].hash != hash || !agree(slots[at].first, row, fields, field_count)))
+            at = (at + 1) % slot_count;
+        if (!slots[at].first)
+            slots[at] = (struct slot){hash, row, group_count++};
+        numbers[i] = slots[at].number;
     }
     free(slots);
     return group_count;

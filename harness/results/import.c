@@ -181,9 +181,12 @@ static bool read_number(const struct sheet *sheet, int column, const char *cell,
     return csv_read_number(&sheet->reader, &sheet->mark, column_name(column), cell, value, error);
 }
 
-static const char *read_text_cell(struct pool *pool, int column, const char *cell)
+static const char *read_text_cell(struct results *results, int column, const char *cell)
 {
-    char *text = pool_copy(pool, cell);
+    const char *last = last_text(results, columns[column].field);
+    if (strcmp(cell, last) == 0)
+        return last;
+    char *text = pool_copy(&results->pool, cell);
     for (char *at = text; columns[column].keyword && *at; ++at)
         if (*at >= 'A' && *at <= 'Z')
             *at += 'a' - 'A';
@@ -217,7 +220,7 @@ static bool add_row(const struct sheet *sheet, const struct line *line, struct r
         if (!cell || !*cell)
             continue;
         if (!holds_numbers(column))
-            row_set_text(&row, columns[column].field, read_text_cell(&results->pool, column, cell));
+            row_set_text(&row, columns[column].field, read_text_cell(results, column, cell));
         else if (read_number(sheet, column, cell, &value, error))
             row_set_figure(&row, columns[column].field, value);
         else

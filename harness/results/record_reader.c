@@ -36,9 +36,9 @@ static bool scan_figure(struct scanner *scanner, enum column_type type, double *
     return true;
 }
 
-static bool scan_text(struct reader *reader, const char **text)
+static bool scan_text(struct reader *reader, const char *likely, const char **text)
 {
-    const char *string = scan_string(&reader->scanner, &reader->results->pool);
+    const char *string = scan_string(&reader->scanner, likely, &reader->results->pool);
     *text = string ? string : *text;
     return string != NULL;
 }
@@ -60,8 +60,9 @@ static const struct column *find_column(const struct token *key)
 static bool scan_column(struct reader *reader, const struct column *column)
 {
     void *field = (char *)&reader->row + column->field;
-    if (column->type == COLUMN_TEXT ? scan_text(reader, field)
-                                    : scan_figure(&reader->scanner, column->type, field))
+    if (column->type == COLUMN_TEXT
+            ? scan_text(reader, last_text(reader->results, column->field), field)
+            : scan_figure(&reader->scanner, column->type, field))
         return true;
     reader->mistyped = column->name;
     return false;
@@ -85,8 +86,8 @@ static bool scan_kernel(struct reader *reader, struct row_kernel *kernel)
     if (!scan_enter(scanner, '{'))
         return false;
     for (struct token key; scan_member(scanner, &key);) {
-        if (!(token_is(&key, "name") && scan_text(reader, &kernel->name)) &&
-            !(token_is(&key, "part") && scan_text(reader, &kernel->part)) &&
+        if (!(token_is(&key, "name") && scan_text(reader, "", &kernel->name)) &&
+            !(token_is(&key, "part") && scan_text(reader, "", &kernel->part)) &&
             !(token_is(&key, "time_us") && scan_figure(scanner, COLUMN_REAL, &kernel->time_us)))
             scan_past_value(scanner);
     }

@@ -160,6 +160,11 @@ bool row_is_emulated(const struct row *row)
     return strcmp(row->math, "emulated") == 0;
 }
 
+const char *last_text(const struct results *results, size_t field)
+{
+    return results->count ? row_text(results->rows[results->count - 1], field) : "";
+}
+
 struct row *results_add(struct results *results, const struct row *row)
 {
     struct row *copy = pool_allocate(&results->pool, 1, sizeof *copy);

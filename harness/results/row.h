@@ -93,6 +93,10 @@ struct results {
     struct pool pool;
 };
 
+/* What the last row has in a text field. Most of a row's texts are those of the one before, and
+ * sharing them keeps a large run in the processor's cache. */
+const char *last_text(const struct results *results, size_t field);
+
 /* Copies the row, but not its strings. */
 struct row *results_add(struct results *results, const struct row *row);
 void results_free(struct results *results);

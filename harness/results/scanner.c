@@ -95,7 +95,7 @@ static bool scan_token(struct scanner *scanner, struct token *token)
     return is_valid || give_up(scanner);
 }
 
-const char *scan_string(struct scanner *scanner, struct pool *pool)
+const char *scan_string(struct scanner *scanner, const char *likely, struct pool *pool)
 {
     struct token token;
     if (!scan_token(scanner, &token))
@@ -106,8 +106,11 @@ const char *scan_string(struct scanner *scanner, struct pool *pool)
         json_decref(string);
         return text;
     }
+    const bool has_escapes = memchr(token.text, '\\', token.length) != NULL;
+    if (!has_escapes && strncmp(token.text, likely, token.length) == 0 && !likely[token.length])
+        return likely;
     char *text = pool_allocate(pool, token.length + 1, 1), *end = text;
-    if (!memchr(token.text, '\\', token.length))
+    if (!has_escapes)
         return memcpy(text, token.text, token.length);
     for (size_t i = 0; i < token.length; ++i) {
         i += token.text[i] == '\\';

@@ -25,8 +25,10 @@ struct token {
 /* Each of these reads a value of its type, or returns false or NULL and leaves any other. */
 bool scan_word(struct scanner *scanner, const char *word); /* true, false, null, or in quotes */
 const char *scan_number(struct scanner *scanner);          /* where it starts */
-const char *scan_string(struct scanner *scanner, struct pool *pool);
 bool scan_enter(struct scanner *scanner, char bracket);
+
+/* The same. Returns a copy in the pool, or `likely` itself if the string is equal to that. */
+const char *scan_string(struct scanner *scanner, const char *likely, struct pool *pool);
 
 /* Moves to the next value of what was entered, or leaves that and returns false. */
 bool scan_member(struct scanner *scanner, struct token *key);
