@@ -126,7 +126,7 @@ static bool scan_known_member(struct reader *reader, const struct token *key)
     if (token_is(key, "kernels"))
         return scan_kernels(reader);
     if (reader->skips_columns)
-        return token_is(key, "name") && scan_text(reader, &reader->row.name);
+        return token_is(key, "name") && scan_text(reader, "", &reader->row.name);
     if (token_is(key, "planned"))
         return reader->planned = scan_word(scanner, "true");
     if (token_is(key, "emulated"))
