@@ -27,6 +27,10 @@ is_present() {
     libcmocka-dev) pkg-config --exists cmocka ;;
     libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" ;;
     llvm) command -v llvm-symbolizer ;;
+    slurm-client) command -v sbatch ;;
+    slurmctld | slurmd) PATH=$PATH:/usr/sbin command -v "$1" ;;
+    locales) test -d /usr/share/i18n/locales ;;
+    libbenchmark-tools) test -f /usr/share/benchmark/compare.py ;;
     python3-venv) "$python" -c 'import ensurepip' ;;
     python3-*) "$python" -c "import ${1#python3-}" ;;
     *) command -v "$1" ;;
