@@ -82,7 +82,7 @@ static bool enter(struct arena *arena, struct catalog *catalog, const void *byte
 
 /* A candidate is mostly zeros, so only its other words are kept, each after a byte for its place.
  */
-enum { WORD = 4, WORD_COUNT = sizeof(struct candidate) / WORD };
+enum { WORD = 8, WORD_COUNT = sizeof(struct candidate) / WORD };
 static_assert(WORD_COUNT <= 256, "a word's place must fit in a byte");
 
 static bool enter_packed(struct arena *arena, struct catalog *catalog, const struct candidate *part,
@@ -91,7 +91,7 @@ static bool enter_packed(struct arena *arena, struct catalog *catalog, const str
     unsigned char packed[WORD_COUNT * (1 + WORD)];
     size_t size = 0;
     for (size_t i = 0; i < WORD_COUNT; ++i) {
-        uint32_t word;
+        uint64_t word;
         memcpy(&word, (const char *)part + i * WORD, WORD);
         if (word) {
             packed[size] = (unsigned char)i;

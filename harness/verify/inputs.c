@@ -125,13 +125,12 @@ static bool none_matches(const struct tensor_file *file, const char *op, const c
 static bool check_tensors(const struct tensor_file *file, const struct problem *problem,
                           struct error *error)
 {
-    struct operand operands[MAX_OPERANDS] = {0};
-    problem->op->describe_operands(problem, operands);
+    struct operand operands[MAX_OPERANDS];
+    problem_operands(problem, operands);
     char wanted[256] = "", name[STORED_NAME_CAPACITY];
     bool any = false;
     for (const struct operand *operand = operands; operand < operands + MAX_OPERANDS; ++operand) {
-        if (!operand->name || !is_given(operand) || operand->dictate ||
-            (operand->phase == BACKWARD && problem->pass == PASS_FWD))
+        if (!operand->name || !is_given(operand) || operand->dictate)
             continue;
         text_append(wanted, sizeof wanted, "%s%s", *wanted ? ", " : "",
                     starting_name(operand, name));

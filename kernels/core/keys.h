@@ -43,7 +43,7 @@ struct key {
 
 /* Room for any struct that a table describes. */
 union settings {
-    unsigned char bytes[256];
+    unsigned char bytes[640];
     int64_t alignment;
 };
 

@@ -1,6 +1,16 @@
 #include "core/op.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+void problem_operands(const struct problem *problem, struct operand operands[MAX_OPERANDS])
+{
+    memset(operands, 0, MAX_OPERANDS * sizeof *operands);
+    problem->op->describe_operands(problem, operands);
+    for (int slot = 0; slot < MAX_OPERANDS; ++slot)
+        if (operands[slot].phase == BACKWARD && problem->pass == PASS_FWD)
+            operands[slot].name = NULL;
+}
 
 int operand_dimensions(const struct operand *operand, int64_t dimensions[MAX_RANK])
 {

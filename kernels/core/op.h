@@ -39,6 +39,8 @@ struct operand {
     bool vector;      /* one row, which files hold with a single dimension */
     bool accumulates; /* a STATE that the caller starts and the op adds its result to */
     bool reread;      /* an OUTPUT that backward reads in place of inputs, so it counts as saved */
+    bool is_loss;     /* one f32, which rows record */
+    bool is_compared; /* with that of the op's baseline */
     /* Optional: a further factor on values that are drawn. */
     double draw_scale;
     /* Optional, for a result far more exact than the others: its distance counts so many times. */
@@ -50,6 +52,9 @@ struct operand {
 };
 
 enum { MAX_OPERANDS = 48 };
+
+/* Those that the problem has: pass `fwd` lacks the operands of backward. */
+void problem_operands(const struct problem *problem, struct operand operands[MAX_OPERANDS]);
 
 /* The dimensions that files give the operand, and how many there are. */
 int operand_dimensions(const struct operand *operand, int64_t dimensions[MAX_RANK]);
@@ -135,6 +140,14 @@ struct op {
      * never quantizes, so below bf16 its limit bounds the distance of each whole output. */
     double (*check_limit)(const struct problem *problem);
     bool composite;
+
+    /* Optional, for a composite without a reference, whose distinct parts alone are judged: the
+     * problem whose result stands in for the exact one. `check_limit` then bounds `error`, which is
+     * that of the operands marked `is_compared`. */
+    struct problem (*baseline)(const struct problem *problem);
+    /* Optional, for an op that is a whole training step: the tokens that it trains on. Its rows
+     * then have their rates, and its regime is sustained unless another is asked for. */
+    int64_t (*tokens)(const struct problem *problem);
 
     /* Awkward sweeps for `selftest`, as overrides ("m=1,129 n=8 k=100"); each list ends with NULL.
      * The quick ones are small enough for the CPU and for a sanitizer. */

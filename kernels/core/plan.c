@@ -208,11 +208,9 @@ static bool emit_first_variant(struct plan *plan, struct part *part, struct erro
 static bool bind_operands(struct plan *plan, struct part *part, const buffer_id *requested,
                           struct error *error)
 {
-    part->problem.op->describe_operands(&part->problem, part->operands);
+    problem_operands(&part->problem, part->operands);
     for (int slot = 0; slot < MAX_OPERANDS; ++slot) {
-        struct operand *operand = &part->operands[slot];
-        if (operand->phase == BACKWARD && part->problem.pass == PASS_FWD)
-            operand->name = NULL;
+        const struct operand *operand = &part->operands[slot];
         if (!operand->name)
             continue;
 

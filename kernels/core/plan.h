@@ -75,6 +75,15 @@ bool step_is_within(const struct plan *plan, int step, const char *path);
 
 buffer_id plan_scratch(struct plan *plan, const char *name, struct tensor tensor);
 buffer_id plan_state(struct plan *plan, const char *name, struct tensor tensor);
+
+/* A buffer that is some of another's bytes, from a multiple of BUFFER_ALIGNMENT on, as a tensor of
+ * its own. It takes no memory, and keeps the other alive while it is used. */
+buffer_id plan_window(struct plan *plan, const char *name, buffer_id whole, int64_t offset,
+                      struct tensor tensor);
+
+/* Has a dump include a plain buffer that is no scratch, under the buffer's name. */
+void plan_publish(struct plan *plan, buffer_id buffer);
+
 void plan_launch(struct plan *plan, const struct launch *launch);
 void plan_call(struct plan *plan, const struct call *call);
 

@@ -51,6 +51,19 @@ void problem_normalize(struct problem *problem)
     normalize(problem, problem->op->recipe_keys, &problem->recipe);
 }
 
+struct problem problem_of(const struct op *op, enum precision precision, enum pass pass,
+                          const void *shape, size_t shape_size, const void *recipe,
+                          size_t recipe_size)
+{
+    struct problem problem = problem_preset(op, precision);
+    problem.pass = pass;
+    memcpy(&problem.shape, shape, shape_size);
+    if (recipe)
+        memcpy(&problem.recipe, recipe, recipe_size);
+    problem_normalize(&problem);
+    return problem;
+}
+
 void choice_normalize(const struct problem *problem, struct choice *choice)
 {
     if (choice->variant)

@@ -28,7 +28,14 @@ struct problem problem_preset(const struct op *op, enum precision precision);
  * equal problems are equal byte for byte. */
 void problem_normalize(struct problem *problem);
 
-/* The same for a tuning. */
+/* A normalized problem from an op's own structs, of these sizes. A NULL recipe is the presets. */
+struct problem problem_of(const struct op *op, enum precision precision, enum pass pass,
+                          const void *shape, size_t shape_size, const void *recipe,
+                          size_t recipe_size);
+#define PROBLEM_OF(op, precision, pass, shape, recipe)                                             \
+    problem_of(&(op), precision, pass, &(shape), sizeof(shape), &(recipe), sizeof(recipe))
+
+/* `problem_normalize` for a tuning. */
 void choice_normalize(const struct problem *problem, struct choice *choice);
 
 /* Whether the tuning leaves every key to the variant. */

@@ -204,7 +204,7 @@ static const struct format_choice formats[FORMAT_COUNT] = {
     [BF16_FORMAT] = {.precision = PRECISION_BF16},
 };
 
-static struct problem problem_of(int format, struct activation_shape shape)
+static struct problem activation_for(int format, struct activation_shape shape)
 {
     shape.outlet.straight = shape.outlet.transposed = true;
     shape.outlet.sums = shape.derivative;
@@ -250,7 +250,7 @@ static struct problem random_problem(uint64_t bits)
     shape.product.k = 32;
     shape.product.bias = pick(&bits, 2);
     shape.product.adapter_k = 8 * pick(&bits, 2);
-    return problem_of((int)pick(&bits, FORMAT_COUNT), shape);
+    return activation_for((int)pick(&bits, FORMAT_COUNT), shape);
 }
 
 static void assert_passes(struct machine *cpu, const struct problem *problem, const char *data,
@@ -288,7 +288,7 @@ static void results_of_several_bands_pass(void **state)
     for (enum delivery delivery = DELIVER_PLAIN; delivery <= DELIVER_BOTH; ++delivery) {
         const struct activation_shape shape = {
             {.m = 2100, .n = 6, .k = 32}, SWIGLU, .derivative = true, .outlet.delivery = delivery};
-        const struct problem problem = problem_of(ROW, shape);
+        const struct problem problem = activation_for(ROW, shape);
         assert_passes(*state, &problem, "normal", &model_library, &worst);
     }
 }
@@ -305,7 +305,7 @@ static void assert_caught(struct machine *cpu, enum fault fault, int format, enu
         .keeps_product = form == KEPT,
         .outlet.delivery = delivery,
     };
-    const struct problem problem = problem_of(format, shape);
+    const struct problem problem = activation_for(format, shape);
     struct error error = {0};
     double check;
     planted = fault;

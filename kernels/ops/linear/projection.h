@@ -9,6 +9,15 @@
 #include "core/recipe.h"
 #include "ops/regroup/map.h"
 
+/* What a frozen weight is kept as below bf16, and what it is multiplied in. */
+enum base_mode {
+    BASE_COMPUTE, /* packed, and multiplied so */
+    BASE_STORAGE, /* packed, and decoded for each product, which is all in bf16 */
+    BASE_HP,      /* in bf16, and packed for each product */
+};
+
+enum { MAX_MEMBERS = 4 };
+
 /* The keys that every layer of projections has. Its shape holds them as `layer`. */
 struct layer_keys {
     bool bias;
@@ -18,6 +27,16 @@ struct layer_keys {
     double lora_alpha; /* zero stands for the rank */
     int64_t lora_groups;
     int64_t tp;
+
+    /* Internal. */
+    bool frozen_vectors; /* biases and a norm's parameters have no gradient either */
+    enum base_mode base_mode;
+    bool packed_elsewhere; /* a frozen weight's packs are given, and there is no w */
+    /* If given, in place of lora_groups: the widths of the matrices that w stacks, up to a zero.
+     * Each has an adapter unless its bit of `unadapted` is set, and lora_b has rows only for those
+     * that do. In ln_mlp they are w1's, and bit MAX_MEMBERS is w2's. */
+    int64_t members[MAX_MEMBERS];
+    int64_t unadapted;
 };
 
 /* Of any op that has LAYER_KEYS. */

@@ -15,11 +15,13 @@ struct ln_mlp_shape {
     struct layer_keys layer; /* lora_groups is w1's; w2 has one group */
     bool skip;               /* pass fwd: add what the norm read (x, or sum) to y */
     bool inference;          /* frozen, in pass fwd: keep nothing for a backward */
+    bool omits_y;            /* forward only makes what backward reads */
 };
 
 struct ln_mlp_recipe {
     struct recipe common;
     bool recompute;
+    bool bf16_fc1, bf16_fc2; /* internal: that projection stays in bf16 */
 };
 
 enum ln_mlp_operand {

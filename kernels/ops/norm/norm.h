@@ -37,6 +37,7 @@ struct norm_shape {
     struct norm_keys keys;
     bool transposed; /* below bf16: also write y_t, the copy that a wgrad reads */
     bool plain;      /* below bf16: also write y in bf16, for adapters */
+    bool frozen;     /* internal: gamma and beta have no gradient */
 };
 
 /* The recipe is a `struct recipe`, under which y is quantized as a layer's input is. */

@@ -6,6 +6,13 @@
 #include "core/recipe.h"
 #include "ops/rope/arithmetic.h"
 
+/* Llama 3's scaling of the wavelengths, or with no `original_length` a linear one. */
+struct rope_stretch {
+    double factor; /* 0 for none */
+    double low_frequency_factor, high_frequency_factor;
+    int64_t original_length;
+};
+
 struct rope_shape {
     int64_t seq, heads, head_dim, batch, rotary_dim;
     double theta;
@@ -13,6 +20,9 @@ struct rope_shape {
     double eps;
     /* x has `projection` columns, of which head h takes head_dim from offset + h head_stride. */
     int64_t projection, offset, head_stride;
+    /* Internal. */
+    struct rope_stretch stretch;
+    bool frozen; /* gamma has no gradient */
 };
 
 /* Rows are tokens, batch after batch. Except in x, columns are heads, one after another. */
