@@ -34,7 +34,7 @@ struct steptune_plan {
     struct steptune_picks *picks; /* or NULL */
     struct planned planned;
     char *tuning;
-    struct steptune_buffer *buffers; /* all but the scratch, in the plan's order */
+    struct steptune_buffer *buffers; /* all but the scratch and windows, in the plan's order */
     int buffer_count;
     int64_t *offsets; /* of the scratch in the workspace, by buffer_id */
     size_t workspace_bytes;
@@ -177,7 +177,7 @@ static bool list_buffers(struct steptune_plan *handle, struct error *error)
     if (!handle->buffers || !handle->offsets)
         return out_of_host_memory(error);
     for (buffer_id id = 1; id < plan->buffer_count; ++id)
-        if (plan->buffers[id].kind != SCRATCH &&
+        if (plan->buffers[id].kind != SCRATCH && !is_window(&plan->buffers[id]) &&
             !describe_buffer(plan, id, &handle->buffers[handle->buffer_count++], error))
             return false;
     handle->workspace_bytes = plan_place(plan, 1u << SCRATCH, 0, handle->offsets);
@@ -327,6 +327,11 @@ static bool bind_addresses(const struct steptune_plan *handle, enum phase phase,
     addresses[0] = NULL;
     for (buffer_id id = 1; id < plan->buffer_count; ++id) {
         const struct buffer *buffer = &plan->buffers[id];
+        if (is_window(buffer)) {
+            char *whole = addresses[buffer->whole];
+            addresses[id] = whole ? whole + buffer->offset : NULL;
+            continue;
+        }
         void *given = buffer->kind == SCRATCH ? NULL : *buffers++;
         addresses[id] = NULL;
         if (!(buffer->phases & 1u << phase))

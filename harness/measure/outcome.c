@@ -18,6 +18,7 @@ static const struct field outcome_fields[] = {
     NAMED_FIELD("check", FIELD_REAL, struct outcome, verdict.check),
     NAMED_FIELD("error", FIELD_REAL, struct outcome, verdict.error),
     NAMED_FIELD("cosine", FIELD_REAL, struct outcome, verdict.cosine),
+    NAMED_FIELD("loss", FIELD_REAL, struct outcome, verdict.loss),
     NAMED_FIELD("figures", FIELD_TEXT, struct outcome, verdict.figures),
     FIELD(FIELD_REAL, struct outcome, time_us),
     FIELD(FIELD_REAL, struct outcome, time_low_us),
@@ -47,7 +48,7 @@ const char *verified_name(enum verified verified)
 void outcome_reset(struct outcome *outcome)
 {
     *outcome = (struct outcome){
-        .verdict = {.check = NAN, .error = NAN, .cosine = NAN},
+        .verdict = {.check = NAN, .error = NAN, .cosine = NAN, .loss = NAN},
         .time_us = NAN,
         .time_low_us = NAN,
         .time_high_us = NAN,

@@ -6,13 +6,15 @@ enum { POISON = 0xFF };
 
 bool arm_buffer(const struct subject *subject, buffer_id id, struct error *error)
 {
+    const struct buffer *buffer = &subject->plan->buffers[id];
     uint8_t *start = subject->addresses[id];
-    const int64_t bytes = GUARD_BYTES + subject->plan->buffers[id].bytes + GUARD_BYTES;
-    return machine_fill(subject->machine, start - GUARD_BYTES, POISON, bytes, error);
+    const int64_t guard = is_window(buffer) ? 0 : GUARD_BYTES;
+    return machine_fill(subject->machine, start - guard, POISON, buffer->bytes + 2 * guard, error);
 }
 
 bool check_guards(const struct subject *subject, buffer_id id, struct error *error)
 {
+    id = buffer_owner(subject->plan, id);
     const struct buffer *buffer = &subject->plan->buffers[id];
     const uint8_t *start = subject->addresses[id];
     uint8_t before[GUARD_BYTES], after[GUARD_BYTES];

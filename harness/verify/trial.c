@@ -42,9 +42,17 @@ static bool snapshot(struct machine *machine, struct view *view, struct error *e
     return view->data && machine_copy(machine, view->data, original, view->layout.bytes, error);
 }
 
-static bool is_alive(const struct buffer *buffer, int step)
+static bool is_alive(const struct plan *plan, buffer_id id, int step)
 {
+    const struct buffer *buffer = &plan->buffers[buffer_owner(plan, id)];
     return buffer->kind != SCRATCH || (buffer->first_step <= step && step <= buffer->last_step);
+}
+
+static bool is_fresh_window(const struct plan *plan, const struct trial *trial, int index)
+{
+    const struct operand *operand = &trial->part->operands[index];
+    return operand->kind == OUTPUT && operand->phase == trial->phase &&
+           is_window(&plan->buffers[trial->part->buffers[index]]);
 }
 
 bool trial_open(struct court *court, struct trial *trial, const struct part *part, enum phase phase,
@@ -52,10 +60,13 @@ bool trial_open(struct court *court, struct trial *trial, const struct part *par
 {
     *trial = (struct trial){.part = part, .phase = phase};
     for (int i = 0; i < MAX_OPERANDS; ++i) {
-        if (!is_alive(&court->subject->plan->buffers[part->buffers[i]], step))
+        if (!is_alive(court->subject->plan, part->buffers[i], step))
             continue;
         trial->before[i] = trial->after[i] = operand_view(court->subject, part, i);
-        if (stays_unchanged(trial, i)) {
+        if (is_fresh_window(court->subject->plan, trial, i)) {
+            if (!arm_buffer(court->subject, part->buffers[i], error))
+                return false;
+        } else if (stays_unchanged(trial, i)) {
             if (!checker_checksum(&court->checker, &trial->after[i], &trial->checksums[i], error))
                 return false;
         } else if (trial->after[i].data && advances(&part->operands[i])) {

@@ -62,7 +62,7 @@ static bool walk_step(struct walk *walk, int index)
 
     for (buffer_id id = 1; id < plan->buffer_count; ++id)
         if (plan->buffers[id].kind == SCRATCH && plan->buffers[id].first_step == index &&
-            !arm_buffer(subject, id, walk->error))
+            !is_window(&plan->buffers[id]) && !arm_buffer(subject, id, walk->error))
             return false;
     if (inner_leaf && is_outermost(plan, index, -1) &&
         !trial_open(&walk->court, trial, part, step->part_phase, index, walk->error))
@@ -75,7 +75,7 @@ static bool walk_step(struct walk *walk, int index)
         return false;
     for (buffer_id id = 1; id < plan->buffer_count; ++id)
         if (plan->buffers[id].kind == SCRATCH && plan->buffers[id].last_step == index &&
-            !check_guards(subject, id, walk->error))
+            !is_window(&plan->buffers[id]) && !check_guards(subject, id, walk->error))
             return false;
     return true;
 }
@@ -85,7 +85,7 @@ static bool walk_phase(struct walk *walk, enum phase phase)
 {
     const struct plan *plan = walk->court.subject->plan;
     const int first = plan->phase_start[phase];
-    const bool judged = !walk->court.subject->part;
+    const bool judged = !walk->court.subject->part && plan->parts[0]->problem.op->reference;
     if (judged &&
         !trial_open(&walk->court, &walk->trials[0], plan->parts[0], phase, first, walk->error))
         return false;
@@ -100,8 +100,25 @@ static bool for_lasting_buffers(struct walk *walk,
 {
     const struct subject *subject = walk->court.subject;
     for (buffer_id id = 1; id < subject->plan->buffer_count; ++id)
-        if (subject->plan->buffers[id].kind != SCRATCH && !visit(subject, id, walk->error))
+        if (subject->plan->buffers[id].kind != SCRATCH && !is_window(&subject->plan->buffers[id]) &&
+            !visit(subject, id, walk->error))
             return false;
+    return true;
+}
+
+static bool read_loss(struct walk *walk)
+{
+    const struct subject *subject = walk->court.subject;
+    const struct part *whole = subject->plan->parts[0];
+    for (int i = 0; i < MAX_OPERANDS; ++i) {
+        float loss;
+        if (!whole->buffers[i] || !whole->operands[i].is_loss)
+            continue;
+        if (!machine_download(subject->machine, &loss, subject->addresses[whole->buffers[i]],
+                              sizeof loss, walk->error))
+            return false;
+        walk->court.verdict.loss = loss;
+    }
     return true;
 }
 
@@ -111,7 +128,8 @@ static bool walk_plan(struct walk *walk)
     const bool backward = subject->plan->parts[0]->problem.pass != PASS_FWD;
     return for_lasting_buffers(walk, arm_buffer) && fill_inputs(subject, walk->error) &&
            walk_phase(walk, SETUP) && walk_phase(walk, FORWARD) &&
-           (!backward || walk_phase(walk, BACKWARD)) && for_lasting_buffers(walk, check_guards);
+           (!backward || walk_phase(walk, BACKWARD)) && for_lasting_buffers(walk, check_guards) &&
+           read_loss(walk);
 }
 
 /* Runs what is left of a wrong candidate, for its dump. Then gives back the inputs, which other
@@ -141,7 +159,7 @@ static bool finish_wrong(struct walk *walk, struct error *error)
 bool verify(const struct subject *subject, struct verdict *verdict, struct error *error)
 {
     const struct plan *plan = subject->plan;
-    *verdict = (struct verdict){.check = NAN, .error = NAN, .cosine = NAN};
+    *verdict = (struct verdict){.check = NAN, .error = NAN, .cosine = NAN, .loss = NAN};
     struct walk walk = {.court = {.subject = subject, .verdict = *verdict}, .error = error};
     if (!checker_open(&walk.court.checker, subject->machine, slab_size_of(plan), error))
         return false;
@@ -152,7 +170,8 @@ bool verify(const struct subject *subject, struct verdict *verdict, struct error
     struct error later;
     if (right) {
         *verdict = walk.court.verdict;
-        verdict->verified = subject->part ? VERIFIED_PARTS : VERIFIED_FULL;
+        verdict->verified = subject->part || !plan->parts[0]->problem.op->reference ? VERIFIED_PARTS
+                                                                                    : VERIFIED_FULL;
     } else if (error->status == WRONG) {
         verdict->check = walk.court.verdict.check;
         if (!finish_wrong(&walk, &later))

@@ -30,6 +30,7 @@ enum verified { VERIFIED_NO, VERIFIED_PARTS, VERIFIED_FULL };
 /* A figure that was not reached is NaN. */
 struct verdict {
     double check, error, cosine;
+    double loss; /* the operand that is marked `is_loss`, after the first step */
     enum verified verified;
     char figures[FIGURES_CAPACITY]; /* the op's own, or empty */
 };

@@ -66,4 +66,10 @@ void plan_trace_lifetimes(struct plan *plan)
         trace_step(plan, index);
     for (int index = 0; index < plan->emission->span_count; ++index)
         trace_span(plan, &plan->emission->spans[index]);
+    for (buffer_id id = 1; id < plan->buffer_count; ++id) {
+        const struct buffer *buffer = &plan->buffers[id];
+        struct buffer *owner = &plan->buffers[buffer_owner(plan, id)];
+        keep_alive(owner, buffer->first_step, buffer->last_step);
+        owner->phases |= buffer->phases;
+    }
 }

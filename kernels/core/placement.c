@@ -7,6 +7,11 @@ static int64_t extent(const struct buffer *buffer, int64_t guard)
     return guard + round_up(buffer->bytes, BUFFER_ALIGNMENT) + guard;
 }
 
+static bool is_shared(const struct buffer *buffer)
+{
+    return buffer->kind == SCRATCH && !is_window(buffer);
+}
+
 static bool lifetimes_meet(const struct buffer *a, const struct buffer *b)
 {
     return a->first_step <= b->last_step && b->first_step <= a->last_step;
@@ -24,7 +29,7 @@ static buffer_id next_scratch(const struct plan *plan, buffer_id previous)
 {
     buffer_id next = 0;
     for (buffer_id id = 1; id < plan->buffer_count; ++id)
-        if (plan->buffers[id].kind == SCRATCH && (!previous || goes_before(plan, previous, id)) &&
+        if (is_shared(&plan->buffers[id]) && (!previous || goes_before(plan, previous, id)) &&
             (!next || goes_before(plan, id, next)))
             next = id;
     return next;
@@ -39,7 +44,7 @@ static int64_t lowest_gap(const struct plan *plan, buffer_id id, int64_t start, 
         moved = false;
         for (buffer_id placed = 1; placed < plan->buffer_count; ++placed) {
             const struct buffer *other = &plan->buffers[placed];
-            if (other->kind != SCRATCH || !goes_before(plan, placed, id) ||
+            if (!is_shared(other) || !goes_before(plan, placed, id) ||
                 !lifetimes_meet(buffer, other))
                 continue;
             const int64_t other_start = offsets[placed] - guard;
@@ -59,19 +64,23 @@ int64_t plan_place(const struct plan *plan, unsigned kinds, int64_t guard, int64
     int64_t size = 0;
     for (buffer_id id = 1; id < plan->buffer_count; ++id) {
         const struct buffer *buffer = &plan->buffers[id];
-        if (buffer->kind != SCRATCH && (kinds & 1u << buffer->kind)) {
+        if (buffer->kind != SCRATCH && !is_window(buffer) && (kinds & 1u << buffer->kind)) {
             offsets[id] = size + guard;
             size += extent(buffer, guard);
         }
     }
-    if (!(kinds & 1u << SCRATCH))
-        return size;
 
     const int64_t shared_start = size;
-    for (buffer_id id = next_scratch(plan, 0); id; id = next_scratch(plan, id)) {
+    for (buffer_id id = kinds & 1u << SCRATCH ? next_scratch(plan, 0) : 0; id;
+         id = next_scratch(plan, id)) {
         const int64_t start = lowest_gap(plan, id, shared_start, guard, offsets);
         offsets[id] = start + guard;
         size = larger(size, start + extent(&plan->buffers[id], guard));
+    }
+    for (buffer_id id = 1; id < plan->buffer_count; ++id) {
+        const struct buffer *buffer = &plan->buffers[id];
+        if (is_window(buffer) && (kinds & 1u << buffer->kind))
+            offsets[id] = offsets[buffer->whole] + buffer->offset;
     }
     return size;
 }
@@ -80,7 +89,7 @@ static int64_t saved_bytes(const struct plan *plan)
 {
     int64_t bytes = 0;
     for (buffer_id id = 1; id < plan->buffer_count; ++id)
-        if (plan->buffers[id].kind == SAVED)
+        if (plan->buffers[id].kind == SAVED && !is_window(&plan->buffers[id]))
             bytes += plan->buffers[id].bytes;
 
     const struct part *whole = plan->parts[0];
@@ -102,6 +111,8 @@ struct footprint plan_footprint(const struct plan *plan)
         footprint.workspace = plan_place(plan, 1u << SCRATCH, 0, offsets);
     for (buffer_id id = 1; id < plan->buffer_count; ++id) {
         const struct buffer *buffer = &plan->buffers[id];
+        if (is_window(buffer))
+            continue;
         if (buffer->kind != SCRATCH)
             footprint.peak += buffer->bytes;
         else if (!offsets) /* short of host memory: the bound that sharing nothing gives */

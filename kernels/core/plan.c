@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/emission.h"
+#include "core/placement.h"
 #include "core/system.h"
 #include "core/text.h"
 
@@ -48,6 +49,43 @@ buffer_id plan_scratch(struct plan *plan, const char *name, struct tensor tensor
 buffer_id plan_state(struct plan *plan, const char *name, struct tensor tensor)
 {
     return add_own_buffer(plan, name, STATE, tensor);
+}
+
+static bool check_window(const struct buffer *window, const struct buffer *whole, int64_t offset,
+                         struct error *error)
+{
+    if (offset % BUFFER_ALIGNMENT != 0)
+        return fail(error, WRONG, "the window %s starts at byte %" PRId64 ", no multiple of %d",
+                    window->name, offset, BUFFER_ALIGNMENT);
+    if (offset < 0 || window->bytes > whole->bytes - offset)
+        return fail(error, WRONG, "the window %s does not lie within %s", window->name,
+                    whole->name);
+    return true;
+}
+
+buffer_id plan_window(struct plan *plan, const char *name, buffer_id whole, int64_t offset,
+                      struct tensor tensor)
+{
+    if (plan->emission->noted.status != OK)
+        return 0;
+    const buffer_id id = add_own_buffer(plan, name, plan->buffers[whole].kind, tensor);
+    struct buffer *window = &plan->buffers[id];
+    if (!id || !check_window(window, &plan->buffers[whole], offset, &plan->emission->noted))
+        return 0;
+    window->whole = buffer_owner(plan, whole);
+    window->offset = plan->buffers[whole].offset + offset;
+    return id;
+}
+
+void plan_publish(struct plan *plan, buffer_id id)
+{
+    if (!id)
+        return;
+    struct buffer *buffer = &plan->buffers[id];
+    if (buffer->kind == SCRATCH || is_packed(buffer->tensor.format))
+        fail(&plan->emission->noted, WRONG, "%s is scratch or packed, and cannot be published",
+             buffer->name);
+    buffer->is_published = true;
 }
 
 static void add_step(struct plan *plan, struct step step)

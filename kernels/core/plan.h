@@ -15,7 +15,17 @@ struct buffer {
      * A buffer that a part was given lives through all of that emitter's steps. */
     int first_step, last_step;
     unsigned phases; /* those in which a step uses it: a set of 1 << phase */
+    /* Of a window: the buffer that has the memory, whose kind it shares, and where in it it starts.
+     * Zero for any other. */
+    buffer_id whole;
+    int64_t offset;
+    bool is_published;
 };
+
+static inline bool is_window(const struct buffer *buffer)
+{
+    return buffer->whole != 0;
+}
 
 /* One use of an op. Part 0 is the whole problem. */
 struct part {
@@ -65,13 +75,19 @@ struct plan *plan_create(const struct problem *problem, const struct choice *cho
                          struct error *error);
 void plan_destroy(struct plan *plan);
 
+/* The buffer that has this one's memory: itself, unless it is a window. */
+static inline buffer_id buffer_owner(const struct plan *plan, buffer_id id)
+{
+    return is_window(&plan->buffers[id]) ? plan->buffers[id].whole : id;
+}
+
 /* Whether the step is that of the part with this path, or of a part within it. A NULL path stands
  * for the whole op. */
 bool step_is_within(const struct plan *plan, int step, const char *path);
 
-/* For emitters. The first four return no failure: they note it (no host memory, a launch beyond
- * the device's limits), and it becomes the emitter's. Scratch carries nothing from phase to phase;
- * state keeps what setup writes to it. */
+/* For emitters. Those without an `error` return no failure: they note it (no host memory, a launch
+ * beyond the device's limits), and it becomes the emitter's. Scratch carries nothing from phase to
+ * phase; state keeps what setup writes to it. */
 
 buffer_id plan_scratch(struct plan *plan, const char *name, struct tensor tensor);
 buffer_id plan_state(struct plan *plan, const char *name, struct tensor tensor);
@@ -92,7 +108,8 @@ struct part_request {
     struct problem problem;
     const struct variant *variant; /* NULL for the first that supports the problem */
     /* Indexed as the part's operands are, whose tensors they must have. Where one is left at zero,
-     * a buffer is made: scratch for an output, else of the operand's kind. */
+     * a buffer is made: scratch for an output, else of the operand's kind. One that is given may be
+     * of any kind. */
     buffer_id buffers[MAX_OPERANDS];
     bool shares_identity; /* draws its random bits in the name of the part that adds it */
 };
