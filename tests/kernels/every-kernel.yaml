@@ -99,3 +99,10 @@ sweeps:
   - {op: attention, cases: *attention, precision: bf16, exp: [quadratic, cubic]}
   - {op: attention, cases: *attention, precision: [bf16, fp8], tuning: {backward: single}}
   - {op: attention, seq: 256, heads: 2, head_dim: [64, 128], precision: nvfp4, backward: single}
+
+  # Both widths of a head, with rows that are aligned and rows that are not.
+  - op: delta_net
+    seq: 2048
+    cases:
+      - {batch: 4, key_heads: 16, value_heads: 32, frozen: true}
+      - {key_heads: 1, value_heads: 3, head_dim: 20}

@@ -24,7 +24,7 @@
 #include "core/exponentials.h"
 #include "core/plan.h"
 #include "core/recipe.h"
-#include "ops/attention/samples.h"
+#include "ops/attention/packing.h"
 #include "ops/attention/scores.h"
 
 struct attention_shape {
@@ -33,7 +33,7 @@ struct attention_shape {
     /* If not 0, a query sees only keys less than this far from its own place. The last query's
      * place is that of the last key. */
     int64_t window;
-    char packed[176];
+    char packed[PACKED_CAPACITY];
     int64_t head_padding; /* no key: zeros that a variant has counted into head_dim */
 };
 
@@ -96,13 +96,17 @@ bool attention_dithers(const struct problem *problem, enum random_stream stream)
 
 struct format attention_format(const struct problem *problem, enum role role);
 
-/* The samples of the queries, or of the keys. If packed they are the same. */
-struct samples attention_samples(const struct problem *problem, bool of_keys);
+/* Of the queries, or of the keys. If packed they are the same. */
+static inline struct packing attention_packing(const struct problem *problem, bool of_keys)
+{
+    const struct attention_shape *shape = attention_shape_of(problem);
+    return (struct packing){shape->batch, of_keys ? shape->seq_kv : shape->seq, shape->packed};
+}
 
-/* Reads `packed`. Counts the samples of the whole batch and, unless `starts` is NULL, writes
- * cu_seqlens there. Fails with BAD_INPUT. */
-bool attention_unpack(const struct attention_shape *shape, int64_t *count, int32_t *starts,
-                      struct error *error);
+static inline struct samples attention_samples(const struct problem *problem, bool of_keys)
+{
+    return packing_samples(attention_packing(problem, of_keys));
+}
 
 extern const struct op attention_op;
 extern const struct variant attention_hopper;

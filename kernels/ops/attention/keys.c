@@ -3,8 +3,8 @@
 
 #include "ops/attention/keys.h"
 
-/* Keeps tokens, their padded places and the columns of a row within 32 bits. */
-enum { MOST_TOKENS = 1 << 26, MOST_HEADS = 1 << 16, MOST_HEAD_DIM = 1 << 12 };
+/* Keeps the columns of a row within 32 bits. */
+enum { MOST_HEADS = 1 << 16, MOST_HEAD_DIM = 1 << 12 };
 
 bool attention_has_backward(const struct problem *problem)
 {
@@ -64,9 +64,7 @@ const struct key attention_shape_keys[] = {
     KEY_FLAG(struct attention_shape, causal, "a query sees no later key", .preset = "true"),
     KEY_RANGE(struct attention_shape, window, "a query sees only keys nearer than this; 0 is all",
               0, MOST_TOKENS, .preset = "0"),
-    KEY_TEXT(struct attention_shape, packed,
-             "sample lengths within a row, as 512+1024+512, random:MEAN or even:COUNT",
-             .preset = ""),
+    PACKED_KEY(struct attention_shape),
     {0},
 };
 
@@ -109,21 +107,10 @@ void attention_complete(struct problem *problem)
 bool attention_validate(const struct problem *problem, struct error *error)
 {
     const struct attention_shape *shape = attention_shape_of(problem);
-    const int64_t tokens = shape->batch * larger(shape->seq, shape->seq_kv);
     if (shape->heads % shape->kv_heads != 0)
         return fail(error, BAD_INPUT, "heads=%" PRId64 " is not a multiple of kv_heads=%" PRId64,
                     shape->heads, shape->kv_heads);
-    if (tokens > MOST_TOKENS)
-        return fail(error, BAD_INPUT, "the batch has %" PRId64 " tokens, and the limit is %d",
-                    tokens, MOST_TOKENS);
-    if (!shape->packed[0])
-        return true;
-    if (shape->seq_kv != shape->seq)
+    if (shape->packed[0] && shape->seq_kv != shape->seq)
         return fail(error, BAD_INPUT, "packed samples need seq_kv to equal seq");
-
-    int64_t count;
-    if (!attention_unpack(shape, &count, NULL, error))
-        return false;
-    return count <= MOST_TOKENS ||
-           fail(error, BAD_INPUT, "the batch has more than %d samples", MOST_TOKENS);
+    return packing_validate(attention_packing(problem, shape->seq_kv > shape->seq), error);
 }

@@ -5,9 +5,7 @@
 
 static void dictate_cu_seqlens(const struct problem *problem, void *contents)
 {
-    int64_t count;
-    struct error none; /* the problem is valid */
-    attention_unpack(attention_shape_of(problem), &count, contents, &none);
+    packing_write_starts(attention_packing(problem, false), contents);
 }
 
 static struct operand per_head(const struct attention_shape *shape, bool of_keys, const char *name,
@@ -74,15 +72,8 @@ static void describe_operands(const struct problem *problem, struct operand oper
     operands[ATTENTION_DK] = per_head(shape, true, "dk", OUTPUT, BACKWARD);
     operands[ATTENTION_DV] = per_head(shape, true, "dv", OUTPUT, BACKWARD);
 
-    if (shape->packed[0])
-        operands[ATTENTION_CU_SEQLENS] = (struct operand){
-            .name = "cu_seqlens",
-            .kind = INPUT,
-            .phase = FORWARD,
-            .tensor = plain_tensor(I32, 1, attention_samples(problem, false).count + 1),
-            .vector = true,
-            .dictate = dictate_cu_seqlens,
-        };
+    operands[ATTENTION_CU_SEQLENS] =
+        packing_operand(attention_packing(problem, false), dictate_cu_seqlens);
     if (attention_recipe_of(problem)->smooth_k)
         operands[ATTENTION_LSE_SMOOTH] = per_query(shape, "lse_smooth", SAVED);
     if (attention_dithers(problem, DO_FOR_DP))

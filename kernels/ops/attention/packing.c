@@ -1,9 +1,10 @@
-/* The `packed` key: sample lengths within a row, as "512+1024+512", "random:MEAN" or
- * "even:COUNT". */
+#include "ops/attention/packing.h"
+
 #include <inttypes.h>
+#include <string.h>
 #include <strings.h>
 
-#include "ops/attention/attention.h"
+#include "core/scales.h"
 
 static const char RANDOM[] = "random:", EVEN[] = "even:";
 
@@ -29,7 +30,7 @@ static bool read_number(const char **text, const char *name, int64_t least, int6
                             .size = sizeof *number,
                             .least = (double)least,
                             .most = INT32_MAX};
-    char word[sizeof((struct attention_shape){0}).packed] = "";
+    char word[PACKED_CAPACITY] = "";
     const size_t size = strcspn(*text, "+");
     memcpy(word, *text, size);
     *text += size;
@@ -38,57 +39,57 @@ static bool read_number(const char **text, const char *name, int64_t least, int6
 
 /* Lengths are uniform from 1 to 2 MEAN - 1, and each row's last is cut to fit. They are part of the
  * shape, so the seed does not change them. */
-static bool add_random_samples(const struct attention_shape *shape, struct cursor *cursor,
+static bool add_random_samples(const struct packing *packing, struct cursor *cursor,
                                struct error *error)
 {
-    const char *text = shape->packed + strlen(RANDOM);
+    const char *text = packing->packed + strlen(RANDOM);
     int64_t mean;
     if (!read_number(&text, "a length in packed", 1, &mean, error))
         return false;
     if (*text)
-        return fail(error, BAD_INPUT, "packed=%s: random: takes one mean length", shape->packed);
-    while (cursor->position < shape->batch * shape->seq) {
+        return fail(error, BAD_INPUT, "packed=%s: random: takes one mean length", packing->packed);
+    while (cursor->position < packing->batch * packing->seq) {
         const uint64_t bits = mix64((uint64_t)(cursor->count + 1) * 0x9E3779B97F4A7C15u);
         const int64_t length = 1 + (int64_t)(bits % (uint64_t)(2 * mean - 1));
-        add_sample(cursor, smaller(length, shape->seq - cursor->position % shape->seq));
+        add_sample(cursor, smaller(length, packing->seq - cursor->position % packing->seq));
     }
     return true;
 }
 
 /* Lengths differ by at most one. Where samples outnumber tokens, some are empty. */
-static bool add_even_samples(const struct attention_shape *shape, struct cursor *cursor,
+static bool add_even_samples(const struct packing *packing, struct cursor *cursor,
                              struct error *error)
 {
-    const char *text = shape->packed + strlen(EVEN);
+    const char *text = packing->packed + strlen(EVEN);
     int64_t count;
     if (!read_number(&text, "the count in packed", 1, &count, error))
         return false;
     if (*text)
-        return fail(error, BAD_INPUT, "packed=%s: even: takes one count", shape->packed);
+        return fail(error, BAD_INPUT, "packed=%s: even: takes one count", packing->packed);
     if (!cursor->starts) {
-        cursor->count = shape->batch * count;
+        cursor->count = packing->batch * count;
         return true;
     }
-    for (int64_t i = 1; i <= shape->batch * count; ++i)
-        add_sample(cursor, i * shape->seq / count - cursor->position);
+    for (int64_t i = 1; i <= packing->batch * count; ++i)
+        add_sample(cursor, i * packing->seq / count - cursor->position);
     return true;
 }
 
-static bool add_listed_samples(const struct attention_shape *shape, struct cursor *cursor,
+static bool add_listed_samples(const struct packing *packing, struct cursor *cursor,
                                struct error *error)
 {
-    int64_t lengths[sizeof shape->packed], count = 0, total = 0;
-    const char *text = shape->packed;
+    int64_t lengths[PACKED_CAPACITY], count = 0, total = 0;
+    const char *text = packing->packed;
     do {
         if (!read_number(&text, "a length in packed", 0, &lengths[count], error))
             return false;
         total += lengths[count++];
     } while (*text++ == '+');
-    if (total != shape->seq)
+    if (total != packing->seq)
         return fail(error, BAD_INPUT, "packed=%s adds up to %" PRId64 ", but seq is %" PRId64,
-                    shape->packed, total, shape->seq);
+                    packing->packed, total, packing->seq);
 
-    for (int64_t i = 0; i < shape->batch * count; ++i)
+    for (int64_t i = 0; i < packing->batch * count; ++i)
         add_sample(cursor, lengths[i % count]);
     return true;
 }
@@ -98,31 +99,60 @@ static bool starts_with(const char *text, const char *prefix)
     return strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
-bool attention_unpack(const struct attention_shape *shape, int64_t *count, int32_t *starts,
-                      struct error *error)
+/* Counts the samples of the whole batch and, unless `starts` is NULL, writes cu_seqlens there. */
+static bool unpack(const struct packing *packing, int64_t *count, int32_t *starts,
+                   struct error *error)
 {
     struct cursor cursor = {.starts = starts};
     if (starts)
         starts[0] = 0;
-    const bool read = starts_with(shape->packed, RANDOM) ? add_random_samples(shape, &cursor, error)
-                      : starts_with(shape->packed, EVEN)
-                          ? add_even_samples(shape, &cursor, error)
-                          : add_listed_samples(shape, &cursor, error);
+    const bool read =
+        starts_with(packing->packed, RANDOM) ? add_random_samples(packing, &cursor, error)
+        : starts_with(packing->packed, EVEN) ? add_even_samples(packing, &cursor, error)
+                                             : add_listed_samples(packing, &cursor, error);
     *count = cursor.count;
     return read;
 }
 
-struct samples attention_samples(const struct problem *problem, bool of_keys)
+bool packing_validate(struct packing packing, struct error *error)
 {
-    const struct attention_shape *shape = attention_shape_of(problem);
-    const int64_t length = of_keys ? shape->seq_kv : shape->seq;
-    struct samples samples = {(int)shape->batch, (int)length, (int)(shape->batch * length)};
-    if (shape->packed[0]) {
-        int64_t count;
-        struct error none; /* the problem is valid */
-        attention_unpack(shape, &count, NULL, &none);
-        samples.count = (int)count;
-        samples.length = 0;
-    }
-    return samples;
+    int64_t count = 0;
+    if (packing.batch * packing.seq > MOST_TOKENS)
+        return fail(error, BAD_INPUT, "the batch has %" PRId64 " tokens, and the limit is %d",
+                    packing.batch * packing.seq, MOST_TOKENS);
+    if (packing.packed[0] && !unpack(&packing, &count, NULL, error))
+        return false;
+    return count <= MOST_TOKENS ||
+           fail(error, BAD_INPUT, "the batch has more than %d samples", MOST_TOKENS);
+}
+
+static int64_t unpack_valid(struct packing packing, int32_t *starts)
+{
+    int64_t count;
+    struct error none;
+    unpack(&packing, &count, starts, &none);
+    return count;
+}
+
+struct samples packing_samples(struct packing packing)
+{
+    const int tokens = (int)(packing.batch * packing.seq);
+    if (packing.packed[0])
+        return (struct samples){(int)unpack_valid(packing, NULL), 0, tokens};
+    return (struct samples){(int)packing.batch, (int)packing.seq, tokens};
+}
+
+struct operand packing_operand(struct packing packing,
+                               void (*dictate)(const struct problem *problem, void *contents))
+{
+    if (!packing.packed[0])
+        return (struct operand){0};
+    const struct tensor starts = plain_tensor(I32, 1, packing_samples(packing).count + 1);
+    return (struct operand){
+        .name = "cu_seqlens", INPUT, FORWARD, starts, .vector = true, .dictate = dictate};
+}
+
+void packing_write_starts(struct packing packing, int32_t *starts)
+{
+    unpack_valid(packing, starts);
 }

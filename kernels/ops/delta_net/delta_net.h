@@ -18,13 +18,14 @@
 #pragma once
 
 #include "core/plan.h"
+#include "ops/attention/packing.h"
 #include "ops/delta_net/geometry.h"
 
 struct delta_net_shape {
     int64_t seq, key_heads, value_heads, batch, head_dim;
     double eps;  /* of the norm of o */
     bool frozen; /* only x has a gradient */
-    char packed[176];
+    char packed[PACKED_CAPACITY];
 };
 
 /* Rows are tokens, batch after batch. All but cu_seqlens are bf16. */

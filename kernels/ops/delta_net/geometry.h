@@ -3,7 +3,7 @@
 
 #include "ops/attention/samples.h"
 
-enum { TAPS = 4 };
+enum { TAPS = 4, MOST_DELTA_HEAD_DIM = 256 };
 
 #define UNIT_LENGTH_EPS 1e-6f
 
@@ -32,4 +32,9 @@ PORTABLE int first_col_of_b(struct delta_geometry geometry)
 PORTABLE int first_col_of_a(struct delta_geometry geometry)
 {
     return first_col_of_b(geometry) + geometry.value_heads;
+}
+
+PORTABLE int row_width(struct delta_geometry geometry)
+{
+    return first_col_of_a(geometry) + geometry.value_heads;
 }

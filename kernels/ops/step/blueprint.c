@@ -32,23 +32,6 @@ int64_t step_classes(const struct step_shape *shape)
     return ceil_div(shape->model.vocab, shape->tp);
 }
 
-struct attention_shape step_batch(const struct step_shape *shape)
-{
-    struct attention_shape batch = {.batch = shape->batch, .seq = shape->seq};
-    memcpy(batch.packed, shape->packed, sizeof batch.packed);
-    return batch;
-}
-
-int64_t step_packed_samples(const struct step_shape *shape)
-{
-    const struct attention_shape batch = step_batch(shape);
-    int64_t count = 0;
-    struct error none; /* the problem is valid */
-    if (shape->packed[0])
-        attention_unpack(&batch, &count, NULL, &none);
-    return count;
-}
-
 static struct model shard_of(const struct step_shape *shape)
 {
     struct model model = shape->model;
@@ -252,7 +235,8 @@ static struct station attention_in(const struct draft *draft, enum precision pre
                                    enum pass pass)
 {
     const struct model *model = &draft->model;
-    struct attention_shape shape = step_batch(draft->shape);
+    struct attention_shape shape = {.batch = draft->shape->batch, .seq = draft->shape->seq};
+    memcpy(shape.packed, draft->shape->packed, sizeof shape.packed);
     shape.heads = model->heads;
     shape.kv_heads = model->kv_heads;
     shape.head_dim = model->head_dim;
@@ -404,12 +388,13 @@ static void draw_layer(struct draft *draft, int64_t layer)
 static void draw_embedding(const struct draft *draft)
 {
     const struct model *model = &draft->model;
+    const struct packing packing = step_packing(draft->shape);
     const struct embedding_shape shape = {
         .tokens = draft->tokens,
         .hidden = model->hidden,
         .vocab = model->vocab,
         .seq = draft->shape->seq,
-        .samples = model->positions ? step_packed_samples(draft->shape) : 0,
+        .samples = model->positions && packing.packed[0] ? packing_samples(packing).count : 0,
         .positions = model->positions,
         .accumulate = model->tied && !draft->frozen,
     };

@@ -87,9 +87,3 @@ struct block block_at(const struct problem *step, int64_t index, enum visit visi
 
 /* The tokens that this rank's share of the vocabulary has. */
 int64_t step_classes(const struct step_shape *shape);
-
-/* Of the step's batch, as attention sees it; only its batch, seq and packed are set. */
-struct attention_shape step_batch(const struct step_shape *shape);
-
-/* How many samples a packed batch has, or 0. */
-int64_t step_packed_samples(const struct step_shape *shape);

@@ -25,10 +25,7 @@ static void dictate_tokens(const struct problem *problem, void *contents)
 
 static void dictate_cu_seqlens(const struct problem *problem, void *contents)
 {
-    const struct attention_shape batch = step_batch(step_shape_of(problem));
-    int64_t count;
-    struct error none; /* the problem is valid */
-    attention_unpack(&batch, &count, contents, &none);
+    packing_write_starts(step_packing(step_shape_of(problem)), contents);
 }
 
 static void dictate_labels(const struct problem *problem, void *contents)
@@ -38,7 +35,7 @@ static void dictate_labels(const struct problem *problem, void *contents)
     for (int64_t place = 0; place < tokens(problem); ++place)
         labels[place] = (place + 1) % shape->seq ? token_at(problem, place + 1) : IGNORED_LABEL;
 
-    const int64_t samples = step_packed_samples(shape);
+    const int64_t samples = shape->packed[0] ? packing_samples(step_packing(shape)).count : 0;
     int32_t *starts = samples ? calloc((size_t)samples + 1, sizeof *starts) : NULL;
     if (starts)
         dictate_cu_seqlens(problem, starts);
@@ -64,12 +61,11 @@ static const char *const operand_names[] = {"tokens",     "labels",    "cu_seqle
 
 static void describe_operands(const struct problem *problem, struct operand operands[MAX_OPERANDS])
 {
-    const int64_t samples = step_packed_samples(step_shape_of(problem));
     const struct tensor flat = flat_tensor(problem);
     operands[STEP_TOKENS] = dictated("tokens", tokens(problem), dictate_tokens);
     operands[STEP_LABELS] = dictated("labels", tokens(problem), dictate_labels);
-    if (samples)
-        operands[STEP_CU_SEQLENS] = dictated("cu_seqlens", samples + 1, dictate_cu_seqlens);
+    operands[STEP_CU_SEQLENS] =
+        packing_operand(step_packing(step_shape_of(problem)), dictate_cu_seqlens);
     operands[STEP_LOSS] = (struct operand){
         .name = "loss", OUTPUT, FORWARD, plain_tensor(F32, 1, 1), .vector = true, .is_loss = true};
     operands[STEP_PARAMETERS] = (struct operand){.name = "parameters", STATE, SETUP, flat, WEIGHT};

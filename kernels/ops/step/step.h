@@ -11,7 +11,7 @@ struct step_shape {
     struct model model; /* resolved */
     int64_t batch, seq;
     int64_t layers; /* the model's, unless they were given */
-    char packed[176];
+    char packed[PACKED_CAPACITY];
     int64_t lora_rank; /* 0 trains all weights */
     double lora_alpha;
     module_set lora_targets; /* never LM_HEAD */
@@ -48,6 +48,11 @@ static inline const struct step_shape *step_shape_of(const struct problem *probl
 static inline const struct step_recipe *step_recipe_of(const struct problem *problem)
 {
     return (const struct step_recipe *)&problem->recipe;
+}
+
+static inline struct packing step_packing(const struct step_shape *shape)
+{
+    return (struct packing){shape->batch, shape->seq, shape->packed};
 }
 
 /* keys.c. A valid problem's `tp` divides its heads of each kind but kv_heads, and its ffn; it
