@@ -2,6 +2,9 @@ op_names = ['quantize', 'softmax', 'rope', 'norm', 'attention', 'delta_net', 'ln
 
 subdir('activation')
 subdir('regroup')
+foreach name : ['minor', 'embedding', 'fill', 'gate', 'optimizer', 'split']
+  subdir(name)
+endforeach
 
 declarations = []
 addresses = []

@@ -1,5 +1,6 @@
 kernel_sources += files(
   'checker.c',
+  'formula.c',
   'intervals.c',
   'launch.c',
   'reference.c',
@@ -10,6 +11,7 @@ kernel_sources += files(
 device_sources += files(
   'draw.h',
   'formats.h',
+  'formula.h',
   'grid.h',
   'interval_passes.h',
   'matmul.h',

@@ -1,5 +1,6 @@
 /* embedding: y = the rows of w that the tokens name, plus those of their positions. It is only ever
- * a part. Backward sums in f32 and in a fixed order, and rounds once. */
+ * a part. Backward sums in f32 and in a fixed order, and rounds once. A token or position that has
+ * no row gives a row of NaNs in y, and adds to no gradient of that table. */
 #pragma once
 
 #include "core/plan.h"
@@ -23,5 +24,13 @@ enum embedding_operand {
     EMBEDDING_DP, /* "dp" */
 };
 
+static inline const struct embedding_shape *embedding_shape_of(const struct problem *problem)
+{
+    return (const struct embedding_shape *)&problem->shape;
+}
+
 /* In pass `fwd` it is frozen. */
 struct problem embedding_problem(enum pass pass, struct embedding_shape shape);
+
+bool embedding_reference(struct reference *reference, enum phase phase);
+int64_t embedding_reference_bytes(const struct problem *problem, int slab_side);

@@ -3,7 +3,10 @@
  *
  * Master weights and both moments are f32 state, which setup starts from the parameters and at
  * zero. The step count advances on the device, so a replayed graph moves on. The constants are
- * PyTorch's defaults: betas 0.9 and 0.999, eps 1e-8, weight decay 0.01. */
+ * PyTorch's defaults: betas 0.9 and 0.999, eps 1e-8, weight decay 0.01.
+ *
+ * A norm that is not finite turns all the state into NaN. A learning rate of zero leaves the
+ * weights as they are, bit for bit, even then. */
 #pragma once
 
 #include "core/plan.h"

@@ -1,0 +1,2 @@
+kernel_sources += files('op.c', 'reference.c')
+device_sources += files('embedding.cu', 'reference_passes.h')

@@ -1,0 +1,44 @@
+#include "device/activation.cuh"
+#include "ops/minor/octet.cuh"
+
+inline void load_gates(const Octet &octet, const view &source, int offset, float (&g)[OCTET])
+{
+    unpack_bf16(octet.gather([&](int row, int col) { return run_from(source, row, offset + col); }),
+                g);
+}
+
+extern "C" __global__ __launch_bounds__(OCTET_THREADS) void gate_forward(view x, view source,
+                                                                         int offset, view y)
+{
+    const Octet octet(x);
+    if (octet.is_outside())
+        return;
+    float values[OCTET], g[OCTET];
+    octet.load(x, values);
+    load_gates(octet, source, offset, g);
+#pragma unroll
+    for (int i = 0; i < OCTET; ++i)
+        values[i] *= curve_at<CURVE_SIGMOID>(g[i]).value;
+    octet.store(y, pack_bf16(values));
+}
+
+extern "C" __global__ __launch_bounds__(OCTET_THREADS) void gate_backward(view x, view source,
+                                                                          int offset, view dy,
+                                                                          view dx, view dg)
+{
+    const Octet octet(x);
+    if (octet.is_outside())
+        return;
+    float values[OCTET], gradients[OCTET], g[OCTET];
+    octet.load(x, values);
+    octet.load(dy, gradients);
+    load_gates(octet, source, offset, g);
+#pragma unroll
+    for (int i = 0; i < OCTET; ++i) {
+        const CurvePoint sigmoid = curve_at<CURVE_SIGMOID>(g[i]);
+        g[i] = gradients[i] * (values[i] * sigmoid.slope);
+        gradients[i] *= sigmoid.value;
+    }
+    octet.store(dx, pack_bf16(gradients));
+    octet.store(dg, pack_bf16(g));
+}

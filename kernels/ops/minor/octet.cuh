@@ -1,0 +1,106 @@
+// A thread's share of a plain matrix, counted straight through the ends of its rows. It therefore
+// starts on a 16-byte boundary whatever the width, and only what it gathers may be unaligned.
+#pragma once
+
+#include "device/formats.cuh"
+#include "device/memory.cuh"
+#include "ops/minor/octet.h"
+
+inline int64_t thread_in_grid()
+{
+    return int64_t{blockIdx.x} * OCTET_THREADS + threadIdx.x;
+}
+
+// So many bf16 values that follow each other in memory.
+struct Run {
+    const uint16_t *first;
+    int length;
+};
+
+// The rest of a row.
+inline Run run_from(const view &matrix, int row, int col)
+{
+    return {row_of<uint16_t>(matrix, row) + col, static_cast<int>(matrix.tensor.cols) - col};
+}
+
+class Octet
+{
+  public:
+    explicit Octet(const view &matrix)
+        : first(thread_in_grid() * OCTET), cols(static_cast<int>(matrix.tensor.cols)),
+          count(static_cast<int>(smaller(matrix.tensor.rows * cols - first, OCTET)))
+    {
+    }
+
+    bool is_outside() const { return count <= 0; }
+
+    // What belongs at its places, where `locate(row, col)` is the run that starts at one.
+    template <class Locate>
+    uint4 gather(Locate locate) const
+    {
+        int row = static_cast<int>(first / cols), col = static_cast<int>(first % cols);
+        Run run = locate(row, col);
+        if (run.length >= OCTET && col + OCTET <= cols &&
+            reinterpret_cast<uint64_t>(run.first) % sizeof(uint4) == 0)
+            return __ldg(reinterpret_cast<const uint4 *>(run.first));
+
+        uint32_t values[OCTET] = {};
+#pragma unroll
+        for (int i = 0; i < OCTET; ++i, ++col, --run.length) {
+            if (i == count)
+                break;
+            if (col == cols)
+                run = locate(++row, col = 0);
+            else if (run.length == 0)
+                run = locate(row, col);
+            values[i] = __ldg(run.first++);
+        }
+        return {values[0] | values[1] << 16, values[2] | values[3] << 16,
+                values[4] | values[5] << 16, values[6] | values[7] << 16};
+    }
+
+    // These take any matrix of the same size: in bf16, or in f32 where they say so.
+
+    void load(const view &matrix, float (&values)[OCTET]) const
+    {
+        const uint16_t *from = in<uint16_t>(matrix);
+        if (count == OCTET)
+            return unpack_bf16(*reinterpret_cast<const uint4 *>(from), values);
+#pragma unroll
+        for (int i = 0; i < OCTET; ++i)
+            values[i] = i < count ? low_bf16(from[i]) : 0;
+    }
+
+    void store(const view &matrix, uint4 eight) const
+    {
+        uint16_t *to = in<uint16_t>(matrix);
+        if (count == OCTET) {
+            *reinterpret_cast<uint4 *>(to) = eight;
+            return;
+        }
+        const uint32_t words[] = {eight.x, eight.y, eight.z, eight.w};
+#pragma unroll
+        for (int i = 0; i < OCTET; ++i)
+            if (i < count)
+                to[i] = words[i / 2] >> i % 2 * 16;
+    }
+
+    void store_f32(const view &matrix, const float (&values)[OCTET]) const
+    {
+#pragma unroll
+        for (int i = 0; i < OCTET; ++i)
+            if (i < count)
+                in<float>(matrix)[i] = values[i];
+    }
+
+    const int64_t first;
+
+  private:
+    template <class T>
+    T *in(const view &matrix) const
+    {
+        return reinterpret_cast<T *>(matrix.data) + first;
+    }
+
+    const int cols, count;
+};
