@@ -102,10 +102,12 @@ static bool enter_packed(struct arena *arena, struct catalog *catalog, const str
     return enter(arena, catalog, packed, size, number, error);
 }
 
+/* Adds to what is there: a word may hold a field of the case and one of the method. */
 static void unpack(const struct entry *entry, struct candidate *candidate)
 {
     for (const unsigned char *at = entry->bytes; at < entry->bytes + entry->size; at += 1 + WORD)
-        memcpy((char *)candidate + (size_t)*at * WORD, at + 1, WORD);
+        for (size_t i = 0; i < WORD; ++i)
+            ((unsigned char *)candidate)[(size_t)*at * WORD + i] |= at[1 + i];
 }
 
 struct roster *roster_create(void)
