@@ -23,11 +23,42 @@ struct selftest {
     size_t failures;
 };
 
+typedef struct sweep *selftest_reader(const struct op *op, const char *text,
+                                      const struct device *device, struct error *error);
+
+static struct sweep *read_internal_selftest(const struct op *op, const char *keys,
+                                            const struct device *device, struct error *error)
+{
+    char name[NAME_CAPACITY] = "";
+    text_append(name, sizeof name, "%s %s", op->name, keys);
+    struct candidate candidate = {.data = "normal"}, *candidates = NULL;
+    if (!problem_parse(name, &candidate.problem, NULL, error)) {
+        fail_within(error, "the selftest \"%s\"", name);
+        return NULL;
+    }
+    size_t count = 0;
+    for (const struct variant *const *variant = op->variants; *variant; ++variant) {
+        if (!(*variant)->runs_on(device))
+            continue;
+        candidate.choice = (struct choice){.variant = *variant};
+        keys_preset((*variant)->tuning_keys, &candidate.choice.tuning);
+        candidates = must_have(grow_array(candidates, count, sizeof *candidates));
+        candidates[count++] = candidate;
+    }
+    struct sweep *sweep = sweep_create(op->name, &(struct measure_settings){0}, NULL, 0, error);
+    if (sweep && !sweep_replace(sweep, candidates, count, error)) {
+        sweep_free(sweep);
+        sweep = NULL;
+    }
+    free(candidates);
+    return sweep;
+}
+
 static bool add_sweeps(struct selftest *test, const struct op *op, const char *const *list,
-                       struct error *error)
+                       selftest_reader *read, struct error *error)
 {
     for (; list && *list; ++list) {
-        struct sweep *sweep = read_selftest(op, *list, &test->device, error);
+        struct sweep *sweep = read(op, *list, &test->device, error);
         if (!sweep)
             return false;
         test->sweeps =
@@ -190,8 +221,10 @@ static bool selftest(const struct arguments *arguments, struct error *error)
     bool ok = true;
     for (const struct op *const *op = ops; ok && *op; ++op)
         if (!only || *op == only)
-            ok = add_sweeps(&test, *op, (*op)->quick_selftests, error) &&
-                 add_sweeps(&test, *op, large ? (*op)->large_selftests : NULL, error);
+            ok =
+                add_sweeps(&test, *op, (*op)->quick_selftests, read_selftest, error) &&
+                add_sweeps(&test, *op, (*op)->internal_selftests, read_internal_selftest, error) &&
+                add_sweeps(&test, *op, large ? (*op)->large_selftests : NULL, read_selftest, error);
     ok = ok && check_all(&test, error) && summarise(&test, error);
 
     supervisor_stop(test.supervisor);

@@ -152,6 +152,9 @@ struct op {
     /* Awkward sweeps for `selftest`, as overrides ("m=1,129 n=8 k=100"); each list ends with NULL.
      * The quick ones are small enough for the CPU and for a sanitizer. */
     const char *const *quick_selftests, *const *large_selftests;
+    /* Optional: quick ones for the internal keys, which no sweep can set. Each is the keys of one
+     * problem, and is given to every variant. */
+    const char *const *internal_selftests;
 };
 
 /* Every op that users can name, from the list in ops/meson.build. Ends with NULL. */

@@ -26,6 +26,11 @@ struct format operand_format(const struct problem *problem, enum role role)
     }
 }
 
+bool with_backward(const struct problem *problem)
+{
+    return problem->pass != PASS_FWD;
+}
+
 bool below_bf16(const struct problem *problem)
 {
     return problem->precision != PRECISION_BF16;

@@ -24,6 +24,7 @@ static inline const struct recipe *recipe_of(const struct problem *problem)
 struct format operand_format(const struct problem *problem, enum role role);
 
 /* Conditions for `applies`. */
+bool with_backward(const struct problem *problem);
 bool below_bf16(const struct problem *problem);
 bool in_fp8(const struct problem *problem);
 bool in_nvfp4(const struct problem *problem);

@@ -51,12 +51,8 @@ struct problem activation_problem(enum precision precision, struct activation_sh
                                   struct gemm_recipe recipe)
 {
     const struct problem product = gemm_problem(precision, shape.product, recipe);
-    struct problem problem = problem_preset(&activation_op, precision);
     shape.product = *gemm_shape_of(&product);
-    *(struct activation_shape *)&problem.shape = shape;
-    *(struct gemm_recipe *)&problem.recipe = recipe;
-    problem_normalize(&problem);
-    return problem;
+    return PROBLEM_OF(activation_op, precision, PASS_FWD, shape, recipe);
 }
 
 int64_t activation_width(const struct activation_shape *shape)

@@ -26,13 +26,9 @@ static const struct key recipe_keys[] = {
 struct problem gemm_problem(enum precision precision, struct gemm_shape shape,
                             struct gemm_recipe recipe)
 {
-    struct problem problem = problem_preset(&gemm_op, precision);
     shape.sections = larger(shape.sections, 1);
     shape.alpha = shape.alpha == 0 ? 1 : shape.alpha;
-    *(struct gemm_shape *)&problem.shape = shape;
-    *(struct gemm_recipe *)&problem.recipe = recipe;
-    problem_normalize(&problem);
-    return problem;
+    return PROBLEM_OF(gemm_op, precision, PASS_FWD, shape, recipe);
 }
 
 bool gemm_accumulates_fast(const struct problem *problem)

@@ -5,7 +5,7 @@
 /* From lora_a[groups * rank,in] to A, in which each group has its padded rank of rows. */
 static struct regroup_map map_of_a(const struct projection *projection)
 {
-    const int64_t groups = projection->keys.lora_groups, rank = projection->keys.lora_rank;
+    const int64_t groups = adapter_count(&projection->keys), rank = projection->keys.lora_rank;
     const int64_t padded = projection_padded_rank(projection);
     return (struct regroup_map){
         .from = {groups * rank, projection->in, .step.row = rank},
@@ -16,17 +16,22 @@ static struct regroup_map map_of_a(const struct projection *projection)
     };
 }
 
-/* From lora_b[out,rank] to B, in which each group's rows have columns of their own. */
+/* From lora_b to B, in which each adapter's rows have columns of their own. */
 static struct regroup_map map_of_b(const struct projection *projection)
 {
-    const int64_t groups = projection->keys.lora_groups, rank = projection->keys.lora_rank;
+    const int64_t groups = adapter_count(&projection->keys), rank = projection->keys.lora_rank;
     const int64_t padded = projection_padded_rank(projection);
-    return (struct regroup_map){
-        .from = {.rows = projection->out, .cols = rank},
+    struct regroup_map map = {
+        .from = {.rows = projection_adapted_width(projection), .cols = rank},
         .to = {projection->out, groups * padded, .step.col = padded},
         .blocks = groups,
         .block_cols = rank,
     };
+    for (int i = 0; projection->keys.members[0] && i < groups; ++i) {
+        const struct adapter adapter = projection_adapter(projection, i);
+        map.runs[i] = (struct regroup_run){adapter.first_row, adapter.first_col, adapter.width};
+    }
+    return map;
 }
 
 static bool moves_nothing(const struct regroup_map *map)
@@ -39,6 +44,8 @@ static struct regroup_map reversed(struct regroup_map map)
     const struct regroup_side from = map.from;
     map.from = map.to;
     map.to = from;
+    for (struct regroup_run *run = map.runs; run < map.runs + MAX_RUNS; ++run)
+        *run = (struct regroup_run){run->to_row, run->from_row, run->rows};
     return map;
 }
 
@@ -86,7 +93,7 @@ static bool reduce_x(struct projector *projector)
         .a = projector->x.plain,
         .b = projector->lora_a,
         .c = projector->reduced,
-        .sections = separate ? projection->keys.lora_groups : 1,
+        .sections = separate ? adapter_count(&projection->keys) : 1,
         .alpha = projection_lora_scale(projection),
     };
     projector->reduced = layer_multiply(projector->layer, reduce);
@@ -113,9 +120,14 @@ static bool has_adapters(const struct projector *projector)
     return projector->projection.keys.lora_rank > 0;
 }
 
+bool adapters_add_saved(struct projector *projector)
+{
+    return !has_adapters(projector) || (arrange_both(projector) && reduce_x(projector));
+}
+
 bool adapters_join_forward(struct projector *projector, struct multiplication *forward)
 {
-    if (has_adapters(projector) && !(arrange_both(projector) && reduce_x(projector)))
+    if (!adapters_add_saved(projector))
         return false;
     forward->adapter_a = projector->reduced;
     forward->adapter_b = projector->lora_b;

@@ -7,4 +7,5 @@
 bool adapters_join_forward(struct projector *projector, struct multiplication *forward);
 bool adapters_join_dgrad(struct projector *projector, struct multiplication *dgrad);
 
+bool adapters_add_saved(struct projector *projector);
 bool adapters_add_gradients(struct projector *projector);

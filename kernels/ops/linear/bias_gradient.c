@@ -89,7 +89,5 @@ static const struct op bias_gradient_op = {
 
 struct problem bias_gradient_problem(struct bias_gradient_shape shape)
 {
-    struct problem problem = problem_preset(&bias_gradient_op, PRECISION_BF16);
-    *(struct bias_gradient_shape *)&problem.shape = shape;
-    return problem;
+    return problem_of(&bias_gradient_op, PRECISION_BF16, PASS_FWD, &shape, sizeof shape, NULL, 0);
 }

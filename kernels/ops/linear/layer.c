@@ -1,6 +1,7 @@
 #include "ops/linear/layer.h"
 
 #include "ops/linear/projection.h"
+#include "ops/quantize/dequantize.h"
 
 static const char *const parts_names[] = {"auto", "fused", "unfused", NULL};
 static const char *const products_names[] = {"auto", "batched", "separate", NULL};
@@ -99,6 +100,28 @@ static bool add_quantizer(const struct layer *layer, struct feed *feed, buffer_i
 bool layer_pack(const struct layer *layer, struct feed *feed)
 {
     return add_quantizer(layer, feed, 0);
+}
+
+bool layer_pack_once(const struct layer *layer, struct feed *w)
+{
+    const bool emulated = layer->plan->emulated;
+    const bool packed = layer_pack(layer, w);
+    layer->plan->emulated = emulated;
+    return packed;
+}
+
+bool layer_unpack(const struct layer *layer, const char *label, struct feed *w)
+{
+    const struct tensor q = layer->plan->buffers[w->packed[STRAIGHT]].tensor;
+    const struct part_request request = {
+        .label = label,
+        .problem =
+            dequantizer_for(&layer->part->problem, (struct dequantize_shape){q.rows, q.cols}),
+        .buffers = {[DEQUANTIZE_Q] = w->packed[STRAIGHT]},
+    };
+    const struct part *part = layer_add_part(layer, w->scope, request);
+    w->plain = part ? part->buffers[DEQUANTIZE_X] : 0;
+    return part;
 }
 
 bool layer_receive(const struct layer *layer, const struct part *producer,

@@ -49,11 +49,6 @@ static inline bool layer_fuses(const struct layer *layer)
     return layer_tuning_of(layer)->parts == PARTS_FUSED;
 }
 
-static inline bool layer_packs(const struct layer *layer)
-{
-    return below_bf16(&layer->part->problem);
-}
-
 /* Whether the part that could not be added was merely declined, so that another may be tried. */
 static inline bool layer_was_declined(const struct layer *layer)
 {
@@ -84,6 +79,12 @@ static inline bool feed_wants_packs(const struct feed *feed)
 
 /* Makes any packs that are wanted from `feed->plain`, with a quantizer. */
 bool layer_pack(const struct layer *layer, struct feed *feed);
+
+/* The same in setup, for a frozen weight. How that rounds makes no time an emulated one. */
+bool layer_pack_once(const struct layer *layer, struct feed *w);
+
+/* Makes `w->plain` anew from its straight pack, as scratch, with a part under `label`. */
+bool layer_unpack(const struct layer *layer, const char *label, struct feed *w);
 
 /* Names the feed's buffers in the request for a part whose outlet starts at `first_operand`. */
 void feed_connect(const struct feed *feed, int first_operand, struct part_request *request);

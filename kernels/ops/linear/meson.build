@@ -2,6 +2,7 @@ kernel_sources += files(
   'adapters.c',
   'bias_gradient.c',
   'layer.c',
+  'members.c',
   'op.c',
   'projection.c',
   'projection_reference.c',

@@ -33,7 +33,10 @@ struct projection linear_projection(const struct problem *problem)
 
 static void complete(struct problem *problem)
 {
-    layer_keys_complete(&((struct linear_shape *)&problem->shape)->layer, problem->pass);
+    struct layer_keys *keys = &((struct linear_shape *)&problem->shape)->layer;
+    keys->frozen_vectors &= keys->bias;
+    layer_complete_members(keys, linear_projection(problem).out, false);
+    layer_keys_complete(keys, problem->pass);
 }
 
 static bool validate(const struct problem *problem, struct error *error)
@@ -43,7 +46,7 @@ static bool validate(const struct problem *problem, struct error *error)
     const bool by_rows = shape->tp_mode == TP_ROW;
     return layer_check_shards(&shape->layer, by_rows ? "in_features" : "out_features",
                               by_rows ? shape->in_features : shape->out_features, error) &&
-           projection_validate(&projection, error);
+           projection_validate(problem, &projection, error);
 }
 
 static const char *const operand_names[] = {
@@ -61,7 +64,7 @@ static void describe_operands(const struct problem *problem, struct operand oper
     operands[LINEAR_DX] = (struct operand){.name = "dx", OUTPUT, BACKWARD, x};
     projection_describe(problem, &projection, operands);
 
-    if (setup_starts_histories(problem)) {
+    if (projection_starts_histories(problem, &projection)) {
         operands[LINEAR_X].phase = SETUP;
         if (problem->pass != PASS_FWD)
             operands[LINEAR_DY].phase = SETUP;
@@ -91,6 +94,11 @@ static double check_limit(const struct problem *problem)
         [PRECISION_BF16] = 0.0045, [PRECISION_FP8] = 0.12, [PRECISION_NVFP4] = 0.36};
     return fmax(limits[problem->precision], with_adapters(problem) ? 0.012 : 0);
 }
+
+#define STACKED                                                                                    \
+    "tokens=136 in_features=264 out_features=200 frozen=true lora_rank=16 member0=104 member1=80 " \
+    "member2=8 member3=8 "
+#define FROZEN "tokens=33 out_features=133 frozen=true frozen_vectors=true "
 
 const struct op linear_op = {
     .name = "linear",
@@ -131,6 +139,18 @@ const struct op linear_op = {
             "tokens=16,3001 in_features=1032 out_features=1096 lora_rank=16 lora_groups=1,3 "
             "accumulate=true",
             "tokens=1001 in_features=515 out_features=1091 lora_rank=5 lora_groups=3 frozen=true",
+            NULL,
+        },
+    .internal_selftests =
+        (const char *const[]){
+            STACKED "precision=bf16",
+            STACKED "precision=fp8 unadapted=2 accumulate=true",
+            STACKED "precision=nvfp4 unadapted=9 base_mode=storage",
+            STACKED "precision=fp8 scaling=delayed base_mode=hp",
+            FROZEN "in_features=264 precision=fp8 scaling=tensor base_mode=storage",
+            FROZEN "in_features=100 precision=fp8 scaling=row base_mode=storage",
+            FROZEN "in_features=264 precision=fp8 scaling=block base_mode=storage",
+            FROZEN "in_features=264 precision=fp8 scaling=mx base_mode=storage",
             NULL,
         },
 };

@@ -4,6 +4,8 @@
 
 #include "ops/quantize/quantize.h"
 
+const char *const base_mode_names[] = {"compute", "storage", "hp", NULL};
+
 const struct layer_keys *layer_keys_of(const struct problem *problem)
 {
     const size_t bias = key_find(problem->op->shape_keys, "bias")->offset;
@@ -18,17 +20,23 @@ bool with_adapters(const struct problem *problem)
 
 bool with_adapter_groups(const struct problem *problem)
 {
-    return with_adapters(problem) && layer_keys_of(problem)->lora_groups > 1;
+    return adapter_count(layer_keys_of(problem)) > 1;
 }
 
-bool setup_starts_histories(const struct problem *problem)
+bool with_frozen_base_below_bf16(const struct problem *problem)
 {
-    return with_delayed_scaling(problem) && !recipe_of(problem)->lazy_history;
+    return layer_keys_of(problem)->frozen && below_bf16(problem);
+}
+
+bool with_packed_base(const struct problem *problem)
+{
+    return with_frozen_base_below_bf16(problem) && layer_keys_of(problem)->base_mode != BASE_HP;
 }
 
 void layer_keys_complete(struct layer_keys *keys, enum pass pass)
 {
     keys->accumulate &= pass != PASS_FWD && (!keys->frozen || keys->lora_rank > 0);
+    keys->frozen_vectors &= pass != PASS_FWD;
     if (keys->lora_alpha == 0)
         keys->lora_alpha = (double)keys->lora_rank;
 }
@@ -41,18 +49,40 @@ bool layer_check_shards(const struct layer_keys *keys, const char *key, int64_t 
                 keys->tp);
 }
 
-bool projection_validate(const struct projection *projection, struct error *error)
+bool projection_validate(const struct problem *problem, const struct projection *projection,
+                         struct error *error)
 {
-    return projection->keys.lora_groups <= projection->out ||
-           fail(error, BAD_INPUT,
-                "lora_groups=%" PRId64 " is more than the %" PRId64 " features that they share",
-                projection->keys.lora_groups, projection->out);
+    if (projection->keys.packed_elsewhere && problem->pass != PASS_FWD)
+        return fail(error, BAD_INPUT, "packed_elsewhere needs pass=fwd");
+    return projection_check_members(projection, error);
+}
+
+static bool is_below_bf16(const struct problem *problem, const struct projection *projection)
+{
+    return below_bf16(problem) && !projection->stays_bf16;
+}
+
+bool projection_packs(const struct problem *problem, const struct projection *projection)
+{
+    return is_below_bf16(problem, projection) && projection->keys.base_mode != BASE_STORAGE;
+}
+
+bool projection_keeps_packed(const struct problem *problem, const struct projection *projection)
+{
+    return is_below_bf16(problem, projection) && projection->keys.frozen &&
+           projection->keys.base_mode != BASE_HP;
+}
+
+bool projection_starts_histories(const struct problem *problem, const struct projection *projection)
+{
+    return projection_packs(problem, projection) && with_delayed_scaling(problem) &&
+           !recipe_of(problem)->lazy_history;
 }
 
 bool projection_rereads_input(const struct problem *problem, const struct projection *projection)
 {
     const struct layer_keys *keys = &projection->keys;
-    return keys->lora_rank > 0 || (!keys->frozen && problem->precision == PRECISION_BF16);
+    return keys->lora_rank > 0 || (!keys->frozen && !projection_packs(problem, projection));
 }
 
 /* By operand, then by the projection's number. */
@@ -101,8 +131,8 @@ static void describe_adapters(const struct projection *projection,
                               struct operand operands[MAX_OPERANDS])
 {
     const struct layer_keys *keys = &projection->keys;
-    const int64_t rank = keys->lora_rank, groups = keys->lora_groups;
-    const int64_t in = projection->in, out = projection->out;
+    const int64_t rank = keys->lora_rank, groups = adapter_count(keys);
+    const int64_t in = projection->in, out = projection_adapted_width(projection);
     describe(projection, PROJECTION_LORA_A, weight(groups * rank, in), operands);
     describe(projection, PROJECTION_LORA_B, weight(out, rank), operands);
     describe(projection, PROJECTION_DLORA_A, gradient(keys, groups * rank, in), operands);
@@ -122,50 +152,80 @@ static struct tensor pack_of(const struct problem *problem, enum role role, int6
     return quantize_copy(&quantizer, copy);
 }
 
-static void describe_packs(const struct problem *problem, const struct projection *projection,
-                           struct operand operands[MAX_OPERANDS])
+static struct tensor weight_pack(const struct problem *problem, const struct projection *projection,
+                                 enum copy copy)
 {
-    const int64_t tokens = projection->tokens, in = projection->in, out = projection->out;
-    const struct tensor w = pack_of(problem, WEIGHT, out, in, STRAIGHT);
-    const struct tensor w_t = pack_of(problem, WEIGHT, out, in, TRANSPOSED);
-    const struct tensor x_t = pack_of(problem, ACTIVATION, tokens, in, TRANSPOSED);
+    return pack_of(problem, WEIGHT, projection->out, projection->in, copy);
+}
 
-    /* Setup packs a frozen weight, and starts an amax history from the weight itself. */
-    if (projection->keys.frozen || setup_starts_histories(problem))
-        operands[projection->first_operand + PROJECTION_W].phase = SETUP;
-    if (projection->keys.frozen) {
-        describe(projection, PROJECTION_W_PACKED, (struct operand){.kind = STATE, SETUP, w},
-                 operands);
-        if (problem->pass != PASS_FWD)
-            describe(projection, PROJECTION_W_T_PACKED, (struct operand){.kind = STATE, SETUP, w_t},
-                     operands);
-    } else if (projection->retention == RETAIN_SAVED) {
-        describe(projection, PROJECTION_X_T_PACKED, saved(x_t), operands);
-        /* NVFP4 is chosen for its memory, so there backward packs w^T for itself. */
-        if (in_fp8(problem))
-            describe(projection, PROJECTION_W_T_PACKED, saved(w_t), operands);
+/* Only setup reads w, or nothing does. */
+static void describe_packed_weight(const struct problem *problem,
+                                   const struct projection *projection,
+                                   struct operand operands[MAX_OPERANDS])
+{
+    struct operand w = weight(projection->out, projection->in);
+    const struct tensor straight = weight_pack(problem, projection, STRAIGHT);
+    const struct tensor transposed = weight_pack(problem, projection, TRANSPOSED);
+    if (projection->keys.packed_elsewhere) {
+        w.tensor = straight;
+        describe(projection, PROJECTION_W_PACKED, w, operands);
+        return;
     }
+    w.phase = SETUP;
+    describe(projection, PROJECTION_W, w, operands);
+    describe(projection, PROJECTION_W_PACKED, (struct operand){.kind = STATE, SETUP, straight},
+             operands);
+    if (problem->pass != PASS_FWD && projection_packs(problem, projection))
+        describe(projection, PROJECTION_W_T_PACKED,
+                 (struct operand){.kind = STATE, SETUP, transposed}, operands);
+}
+
+static void describe_trained_weight(const struct problem *problem,
+                                    const struct projection *projection,
+                                    struct operand operands[MAX_OPERANDS])
+{
+    const int64_t in = projection->in, out = projection->out;
+    struct operand w = weight(out, in);
+    if (projection_starts_histories(problem, projection))
+        w.phase = SETUP;
+    describe(projection, PROJECTION_W, w, operands);
+    describe(projection, PROJECTION_DW, gradient(&projection->keys, out, in), operands);
+    if (!projection_packs(problem, projection) || projection->retention != RETAIN_SAVED)
+        return;
+
+    describe(projection, PROJECTION_X_T_PACKED,
+             saved(pack_of(problem, ACTIVATION, projection->tokens, in, TRANSPOSED)), operands);
+    /* NVFP4 is chosen for its memory, so there backward packs w^T for itself. */
+    if (in_fp8(problem))
+        describe(projection, PROJECTION_W_T_PACKED,
+                 saved(weight_pack(problem, projection, TRANSPOSED)), operands);
+}
+
+static void describe_bias(const struct projection *projection,
+                          struct operand operands[MAX_OPERANDS])
+{
+    const struct tensor b = plain_tensor(BF16, 1, projection->out);
+    describe(projection, PROJECTION_B,
+             (struct operand){.kind = INPUT, FORWARD, b, BIAS, .vector = true}, operands);
+    if (!projection->keys.frozen_vectors)
+        describe(projection, PROJECTION_DB,
+                 (struct operand){.kind = OUTPUT, BACKWARD, b, .vector = true}, operands);
 }
 
 void projection_describe(const struct problem *problem, const struct projection *projection,
                          struct operand operands[MAX_OPERANDS])
 {
     const struct layer_keys *keys = &projection->keys;
-    const int64_t in = projection->in, out = projection->out;
-    describe(projection, PROJECTION_W, weight(out, in), operands);
-    if (!keys->frozen)
-        describe(projection, PROJECTION_DW, gradient(keys, out, in), operands);
-    if (keys->bias) {
-        const struct tensor b = plain_tensor(BF16, 1, out);
-        describe(projection, PROJECTION_B,
-                 (struct operand){.kind = INPUT, FORWARD, b, BIAS, .vector = true}, operands);
-        describe(projection, PROJECTION_DB,
-                 (struct operand){.kind = OUTPUT, BACKWARD, b, .vector = true}, operands);
-    }
+    if (projection_keeps_packed(problem, projection))
+        describe_packed_weight(problem, projection, operands);
+    else if (keys->frozen)
+        describe(projection, PROJECTION_W, weight(projection->out, projection->in), operands);
+    else
+        describe_trained_weight(problem, projection, operands);
+    if (keys->bias)
+        describe_bias(projection, operands);
     if (keys->lora_rank > 0)
         describe_adapters(projection, operands);
-    if (below_bf16(problem))
-        describe_packs(problem, projection, operands);
 }
 
 struct cost projection_cost(const struct problem *problem, const struct projection *projection)
@@ -173,10 +233,13 @@ struct cost projection_cost(const struct problem *problem, const struct projecti
     const struct layer_keys *keys = &projection->keys;
     const double in = (double)projection->in, out = (double)projection->out;
     const double weights = in * out;
-    const double adapters = (double)keys->lora_rank * ((double)keys->lora_groups * in + out);
+    const double adapters =
+        (double)keys->lora_rank *
+        ((double)adapter_count(keys) * in + (double)projection_adapted_width(projection));
     const double trained = (keys->frozen ? 0 : weights) + adapters;
-    const double weight_size =
-        keys->frozen ? bytes_per_element(operand_format(problem, WEIGHT)) : 2;
+    const double weight_size = projection_keeps_packed(problem, projection)
+                                   ? bytes_per_element(operand_format(problem, WEIGHT))
+                                   : 2;
 
     /* Forward and dgrad each meet every parameter, and wgrad those that are trained. */
     const int sweeps = problem->pass == PASS_TRAIN ? 2 : 1;

@@ -4,7 +4,7 @@ struct weights take_weights(struct annex *annex, struct projection projection, i
                             bool backward)
 {
     const struct layer_keys *keys = &projection.keys;
-    const int64_t ranks = keys->lora_groups * keys->lora_rank;
+    const int64_t ranks = adapter_count(keys) * keys->lora_rank;
     struct weights weights = {.projection = projection};
     weights.lora_blocks = take_temporary(annex, projection.out, ranks);
     weights.reduced = take_temporary(annex, band, ranks);
@@ -12,7 +12,7 @@ struct weights take_weights(struct annex *annex, struct projection projection, i
         return weights;
 
     weights.dreduced = take_temporary(annex, band, ranks);
-    weights.dlora_b = take_temporary(annex, projection.out, keys->lora_rank);
+    weights.dlora_b = take_temporary(annex, projection_adapted_width(&projection), keys->lora_rank);
     if (band < projection.tokens) {
         weights.dw = take_temporary(annex, keys->frozen ? 0 : projection.out, projection.in);
         weights.db = take_temporary(annex, 1, projection.out);
@@ -39,9 +39,15 @@ static bool has_adapters(const struct weights *weights)
 /* The group's rows of a matrix that has one for each column of y. */
 static struct source group_rows(const struct weights *weights, struct source matrix, int64_t group)
 {
-    const int64_t first = projection_group_start(&weights->projection, group);
-    return row_window(matrix, first,
-                      projection_group_start(&weights->projection, group + 1) - first);
+    const struct adapter adapter = projection_adapter(&weights->projection, group);
+    return row_window(matrix, adapter.first_col, adapter.width);
+}
+
+/* Its rows of one that lies as lora_b does. */
+static struct source own_rows(const struct weights *weights, struct source matrix, int64_t group)
+{
+    const struct adapter adapter = projection_adapter(&weights->projection, group);
+    return row_window(matrix, adapter.first_row, adapter.width);
 }
 
 /* The group's columns of a matrix that has `rank` for each. */
@@ -54,7 +60,8 @@ static struct source group_ranks(const struct weights *weights, struct source ma
 bool weights_open(struct reference *reference, struct weights *weights)
 {
     const int first = weights->projection.first_operand;
-    weights->w = operand_source(reference, first + PROJECTION_W);
+    const bool has_w = has_operand(reference, first + PROJECTION_W);
+    weights->w = operand_source(reference, first + (has_w ? PROJECTION_W : PROJECTION_W_PACKED));
     weights->b = operand_source(reference, first + PROJECTION_B);
     weights->lora_a = operand_source(reference, first + PROJECTION_LORA_A);
     if (!has_adapters(weights))
@@ -62,10 +69,10 @@ bool weights_open(struct reference *reference, struct weights *weights)
 
     const struct source lora_b = operand_source(reference, first + PROJECTION_LORA_B);
     bool done = set_zero(reference, weights->lora_blocks);
-    for (int64_t group = 0; done && group < weights->projection.keys.lora_groups; ++group) {
+    for (int64_t group = 0; done && group < adapter_count(&weights->projection.keys); ++group) {
         const struct source rows = group_rows(weights, weights->lora_blocks, group);
         done = set_sum(reference, group_ranks(weights, rows, group),
-                       group_rows(weights, lora_b, group), (struct source){0});
+                       own_rows(weights, lora_b, group), (struct source){0});
     }
     return done;
 }
@@ -126,13 +133,13 @@ static bool add_lora_b_band(struct reference *reference, const struct weights *w
     const int operand = weights->projection.first_operand + PROJECTION_DLORA_B;
     const struct source before = sum_so_far(reference, operand, weights->dlora_b, band);
     const struct source reduced = as_tall_as(weights->reduced, dy);
-    for (int64_t group = 0; group < weights->projection.keys.lora_groups; ++group) {
+    for (int64_t group = 0; group < adapter_count(&weights->projection.keys); ++group) {
         const struct product share = {
             .a = group_rows(weights, transposed(dy), group),
             .b = transposed(group_ranks(weights, reduced, group)),
-            .addend = group_rows(weights, before, group),
+            .addend = own_rows(weights, before, group),
         };
-        if (!set_product(reference, group_rows(weights, weights->dlora_b, group), share))
+        if (!set_product(reference, own_rows(weights, weights->dlora_b, group), share))
             return false;
     }
     return !band.last || put_rows(reference, operand, 0, weights->dlora_b);

@@ -3,6 +3,16 @@
 #include "ops/linear/adapters.h"
 #include "ops/linear/bias_gradient.h"
 
+static bool packs(const struct projector *projector)
+{
+    return projection_packs(&projector->layer->part->problem, &projector->projection);
+}
+
+static bool keeps_packed(const struct projector *projector)
+{
+    return projection_keeps_packed(&projector->layer->part->problem, &projector->projection);
+}
+
 static struct feed input_feed(const struct projector *projector, buffer_id plain)
 {
     const struct layer *layer = projector->layer;
@@ -12,10 +22,10 @@ static struct feed input_feed(const struct projector *projector, buffer_id plain
         .scope = projector->scope,
         .label = "quantize_x",
         .role = ACTIVATION,
-        .wants_plain = !layer_packs(layer) || projection->keys.lora_rank > 0,
-        .wants_packed = {[STRAIGHT] = layer_packs(layer),
+        .wants_plain = !packs(projector) || projection->keys.lora_rank > 0,
+        .wants_packed = {[STRAIGHT] = packs(projector),
                          [TRANSPOSED] =
-                             layer_packs(layer) && !projection->keys.frozen && serves_backward},
+                             packs(projector) && !projection->keys.frozen && serves_backward},
         .plain = plain,
         .packed = {[TRANSPOSED] = projector->buffers[PROJECTION_X_T_PACKED]},
     };
@@ -28,6 +38,7 @@ static struct feed weight_feed(const struct projector *projector)
         .scope = projector->scope,
         .label = "quantize_w",
         .role = WEIGHT,
+        .intermediate = projector->projection.keys.base_mode == BASE_HP,
         .plain = buffers[PROJECTION_W],
         .packed = {buffers[PROJECTION_W_PACKED], buffers[PROJECTION_W_T_PACKED]},
     };
@@ -37,14 +48,15 @@ static struct feed gradient_feed(const struct projector *projector)
 {
     const struct layer *layer = projector->layer;
     const struct layer_keys *keys = &projector->projection.keys;
-    const bool packs = layer_packs(layer), packer_sums = packs && layer_fuses(layer);
+    const bool packed = packs(projector), packer_sums = packed && layer_fuses(layer);
+    const buffer_id db = projector->buffers[PROJECTION_DB];
     return (struct feed){
         .scope = projector->scope,
         .label = "quantize_dy",
         .role = GRADIENT,
-        .wants_plain = !packs || keys->lora_rank > 0 || (keys->bias && !packer_sums),
-        .wants_packed = {[STRAIGHT] = packs, [TRANSPOSED] = packs && !keys->frozen},
-        .sums = packer_sums ? projector->buffers[PROJECTION_DB] : 0,
+        .wants_plain = !packed || keys->lora_rank > 0 || (db && !packer_sums),
+        .wants_packed = {[STRAIGHT] = packed, [TRANSPOSED] = packed && !keys->frozen},
+        .sums = packer_sums ? db : 0,
     };
 }
 
@@ -71,32 +83,51 @@ void projector_skip_forward(struct projector *projector)
     projector->x.wants_packed[STRAIGHT] = false;
 }
 
+bool projector_add_setup(struct projector *projector)
+{
+    struct feed *w = &projector->w;
+    if (!keeps_packed(projector) || projector->projection.keys.packed_elsewhere)
+        return true;
+    w->wants_packed[STRAIGHT] = true;
+    w->wants_packed[TRANSPOSED] = w->packed[TRANSPOSED] != 0;
+    return layer_pack_once(projector->layer, w);
+}
+
 static bool pack_weight(struct projector *projector, bool straight, bool transposed)
 {
-    if (!layer_packs(projector->layer))
+    if (!packs(projector))
         return true;
     projector->w.wants_packed[STRAIGHT] = straight;
     projector->w.wants_packed[TRANSPOSED] = transposed;
     return layer_pack(projector->layer, &projector->w);
 }
 
-bool projector_add_setup(struct projector *projector)
+static bool make_forward_weight(struct projector *projector)
 {
-    return !projector->projection.keys.frozen ||
-           pack_weight(projector, true, projector->w.packed[TRANSPOSED] != 0);
+    if (keeps_packed(projector))
+        return packs(projector) || layer_unpack(projector->layer, "dequantize_w", &projector->w);
+    const bool for_dgrad_too =
+        projector->w.packed[TRANSPOSED] || projector->layer->phase == BACKWARD;
+    return pack_weight(projector, true, for_dgrad_too);
+}
+
+static bool make_dgrad_weight(struct projector *projector)
+{
+    if (keeps_packed(projector))
+        return packs(projector) ||
+               layer_unpack(projector->layer, "dequantize_w_for_dgrad", &projector->w);
+    return projector->w.packed[TRANSPOSED] || pack_weight(projector, false, true);
 }
 
 /* In bf16, a product's layout does the transposing. */
 static buffer_id factor(const struct projector *projector, const struct feed *feed, enum copy copy)
 {
-    return layer_packs(projector->layer) ? feed->packed[copy] : feed->plain;
+    return packs(projector) ? feed->packed[copy] : feed->plain;
 }
 
 bool projector_prepare_forward(struct projector *projector, struct multiplication *forward)
 {
-    const bool for_dgrad_too =
-        projector->w.packed[TRANSPOSED] || projector->layer->phase == BACKWARD;
-    if (!projector->projection.keys.frozen && !pack_weight(projector, true, for_dgrad_too))
+    if (!make_forward_weight(projector))
         return false;
     *forward = (struct multiplication){
         .scope = projector->scope,
@@ -111,7 +142,7 @@ bool projector_prepare_forward(struct projector *projector, struct multiplicatio
 
 bool projector_prepare_dgrad(struct projector *projector, struct multiplication *dgrad)
 {
-    if (!projector->w.packed[TRANSPOSED] && !pack_weight(projector, false, true))
+    if (!make_dgrad_weight(projector))
         return false;
     *dgrad = (struct multiplication){
         .scope = projector->scope,
@@ -131,6 +162,12 @@ bool projector_add_forward(struct projector *projector, buffer_id y, buffer_id a
     forward.c = y;
     forward.addend = addend;
     return layer_multiply(projector->layer, forward);
+}
+
+bool projector_add_saved(struct projector *projector)
+{
+    const bool saves_weight = projector->w.packed[TRANSPOSED] && !keeps_packed(projector);
+    return (!saves_weight || pack_weight(projector, false, true)) && adapters_add_saved(projector);
 }
 
 bool projector_add_dgrad(struct projector *projector, buffer_id dx)
@@ -171,7 +208,7 @@ static bool add_base_gradients(const struct projector *projector)
 {
     const struct layer *layer = projector->layer;
     const struct layer_keys *keys = &projector->projection.keys;
-    const bool owes_bias = keys->bias && !projector->dy.sums;
+    const bool owes_bias = projector->buffers[PROJECTION_DB] && !projector->dy.sums;
     const struct multiplication wgrad = {
         .scope = projector->scope,
         .label = "wgrad",
@@ -180,7 +217,7 @@ static bool add_base_gradients(const struct projector *projector)
         .b = factor(projector, &projector->x, TRANSPOSED),
         .c = projector->buffers[PROJECTION_DW],
     };
-    if (owes_bias && !keys->frozen && !layer_packs(layer)) {
+    if (owes_bias && !keys->frozen && !packs(projector)) {
         if (add_wgrad_with_bias(projector, wgrad))
             return true;
         if (!layer_was_declined(layer))

@@ -5,8 +5,8 @@
  *     wgrad    dw = dy^T x              dy^T and x^T along tokens           dB = dy^T t
  *                                                                           dA = dt^T x
  *
- * A is every group's, one under another, and B is theirs spread along a block diagonal, so that the
- * adapters of all groups are one more term of the base layer's GEMM.
+ * A is every adapter's, one under another, and B is theirs spread along a block diagonal, so that
+ * all the adapters are one more term of the base layer's GEMM.
  *
  * The composite makes the feeds `x` and `dy`, and then asks for the products. Whatever else those
  * need is made when it is first missed: what forward saved is there from the start, and what it did
@@ -31,10 +31,10 @@ struct projector {
 struct projector projector_open(const struct layer *layer, const char *scope,
                                 struct projection projection, buffer_id x);
 
-/* For a backward that does not repeat the forward product: `x` wants only what gradients read. */
+/* Where the forward product is left out: `x` wants only what gradients read. */
 void projector_skip_forward(struct projector *projector);
 
-/* Packs a frozen weight. */
+/* Packs a weight that is kept so. */
 bool projector_add_setup(struct projector *projector);
 
 /* These add all that must come before the product, and describe it but for its c. */
@@ -44,6 +44,9 @@ bool projector_prepare_dgrad(struct projector *projector, struct multiplication 
 /* These add the product too, as a plain gemm. `addend` may be none. */
 bool projector_add_forward(struct projector *projector, buffer_id y, buffer_id addend);
 bool projector_add_dgrad(struct projector *projector, buffer_id dx);
+
+/* In place of the forward product: only what that would have saved for backward. */
+bool projector_add_saved(struct projector *projector);
 
 /* The gradients of the weight, the bias and the adapters. */
 bool projector_add_gradients(struct projector *projector);

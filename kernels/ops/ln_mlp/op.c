@@ -16,6 +16,8 @@ static const struct key shape_keys[] = {
              .internal = true),
     KEY_FLAG(struct ln_mlp_shape, inference, "keep nothing for a backward", .preset = "false",
              .internal = true),
+    KEY_FLAG(struct ln_mlp_shape, omits_y, "forward only makes what backward reads",
+             .preset = "false", .internal = true),
     {0},
 };
 
@@ -23,20 +25,19 @@ static const struct key recipe_keys[] = {
     LAYER_RECIPE_KEYS,
     KEY_FLAG(struct ln_mlp_recipe, recompute,
              "save only the input, and redo all but FC2 in backward", .preset = "false"),
+    KEY_FLAG(struct ln_mlp_recipe, bf16_fc1, "FC1 stays in bf16", .preset = "false",
+             .applies = below_bf16, .internal = true),
+    KEY_FLAG(struct ln_mlp_recipe, bf16_fc2, "FC2 stays in bf16", .preset = "false",
+             .applies = below_bf16, .internal = true),
     {0},
 };
 
 struct problem ln_mlp_problem(enum precision precision, enum pass pass, struct ln_mlp_shape shape,
                               struct ln_mlp_recipe recipe)
 {
-    struct problem problem = problem_preset(&ln_mlp_op, precision);
-    problem.pass = pass;
     shape.layer.lora_groups = larger(shape.layer.lora_groups, 1);
     shape.layer.tp = larger(shape.layer.tp, 1);
-    *(struct ln_mlp_shape *)&problem.shape = shape;
-    *(struct ln_mlp_recipe *)&problem.recipe = recipe;
-    problem_normalize(&problem);
-    return problem;
+    return PROBLEM_OF(ln_mlp_op, precision, pass, shape, recipe);
 }
 
 static enum retention retention_of(const struct problem *problem)
@@ -49,7 +50,7 @@ static enum retention retention_of(const struct problem *problem)
 struct projection ln_mlp_fc1(const struct problem *problem)
 {
     const struct ln_mlp_shape *shape = ln_mlp_shape_of(problem);
-    return (struct projection){
+    struct projection fc1 = {
         .number = 1,
         .first_operand = LN_MLP_FC1,
         .tokens = shape->norm.tokens,
@@ -57,7 +58,11 @@ struct projection ln_mlp_fc1(const struct problem *problem)
         .out = shape->ffn / shape->layer.tp * (is_gated(shape->activation) ? 2 : 1),
         .keys = shape->layer,
         .retention = retention_of(problem),
+        .stays_bf16 = ln_mlp_recipe_of(problem)->bf16_fc1,
     };
+    if (adapter_count(&fc1.keys) == 0)
+        fc1.keys.lora_rank = 0;
+    return fc1;
 }
 
 struct projection ln_mlp_fc2(const struct problem *problem)
@@ -68,14 +73,21 @@ struct projection ln_mlp_fc2(const struct problem *problem)
     fc2.first_operand = LN_MLP_FC2;
     fc2.in = shape->ffn / shape->layer.tp;
     fc2.out = shape->norm.hidden;
+    fc2.stays_bf16 = ln_mlp_recipe_of(problem)->bf16_fc2;
+    fc2.keys.lora_rank = shape->layer.unadapted & SECOND_UNADAPTED ? 0 : shape->layer.lora_rank;
     fc2.keys.lora_groups = 1;
+    memset(fc2.keys.members, 0, sizeof fc2.keys.members);
     return fc2;
 }
 
 static void complete(struct problem *problem)
 {
     struct ln_mlp_shape *shape = (struct ln_mlp_shape *)&problem->shape;
+    const struct ln_mlp_recipe *recipe = ln_mlp_recipe_of(problem);
+    if (recipe->bf16_fc1 && recipe->bf16_fc2)
+        problem->precision = PRECISION_BF16;
     shape->layer.frozen |= shape->inference;
+    layer_complete_members(&shape->layer, ln_mlp_fc1(problem).out, true);
     layer_keys_complete(&shape->layer, problem->pass);
 }
 
@@ -86,17 +98,19 @@ static bool validate(const struct problem *problem, struct error *error)
     const int64_t most_rows = (int64_t)key_find(shape_keys, "ffn")->most;
     if ((shape->skip || shape->inference) && problem->pass != PASS_FWD)
         return fail(error, BAD_INPUT, "%s needs pass=fwd", shape->skip ? "skip" : "inference");
+    if (shape->omits_y && problem->pass == PASS_FWD)
+        return fail(error, BAD_INPUT, "omits_y needs a backward");
     if (fc1.out > most_rows)
         return fail(error, BAD_INPUT,
                     "a gated w1 would have %" PRId64 " rows, and the limit is %" PRId64, fc1.out,
                     most_rows);
     return layer_check_shards(&shape->layer, "ffn", shape->ffn, error) &&
-           projection_validate(&fc1, error);
+           projection_validate(problem, &fc1, error);
 }
 
-static void describe_norm(const struct norm_keys *keys, struct operand operands[MAX_OPERANDS])
+static void describe_norm(const struct ln_mlp_shape *whole, struct operand operands[MAX_OPERANDS])
 {
-    const struct norm_shape shape = {.keys = *keys};
+    const struct norm_shape shape = {whole->norm, .frozen = whole->layer.frozen_vectors};
     const struct problem norm = norm_problem(PRECISION_BF16, PASS_TRAIN, shape, (struct recipe){0});
     struct operand of_norm[MAX_OPERANDS] = {0};
     norm_op.describe_operands(&norm, of_norm);
@@ -104,7 +118,8 @@ static void describe_norm(const struct norm_keys *keys, struct operand operands[
     operands[LN_MLP_RESIDUAL] = of_norm[NORM_RESIDUAL];
     operands[LN_MLP_GAMMA] = of_norm[NORM_GAMMA];
     operands[LN_MLP_BETA] = of_norm[NORM_BETA];
-    operands[LN_MLP_Y] = of_norm[NORM_OUTLET + QUANTIZE_X];
+    if (!whole->omits_y)
+        operands[LN_MLP_Y] = of_norm[NORM_OUTLET + QUANTIZE_X];
     operands[LN_MLP_SUM] = of_norm[NORM_SUM];
     operands[LN_MLP_DY] = of_norm[NORM_DY];
     operands[LN_MLP_DSUM] = of_norm[NORM_DSUM];
@@ -142,10 +157,10 @@ static const char *const operand_names[] = {"x",           "residual",
 static void describe_operands(const struct problem *problem, struct operand operands[MAX_OPERANDS])
 {
     const struct projection fc1 = ln_mlp_fc1(problem), fc2 = ln_mlp_fc2(problem);
-    describe_norm(&ln_mlp_shape_of(problem)->norm, operands);
+    describe_norm(ln_mlp_shape_of(problem), operands);
     projection_describe(problem, &fc1, operands);
     projection_describe(problem, &fc2, operands);
-    if (setup_starts_histories(problem) && problem->pass != PASS_FWD)
+    if (projection_starts_histories(problem, &fc2) && problem->pass != PASS_FWD)
         operands[LN_MLP_DY].phase = SETUP;
 
     /* An operand even where it is made again, so that the reference can start from it. */
@@ -156,10 +171,10 @@ static void describe_operands(const struct problem *problem, struct operand oper
         return;
     operands[LN_MLP_STATISTICS] = saved("statistics", F32, fc1.tokens, 2);
     operands[LN_MLP_Z] = saved("z", BF16, fc1.tokens, fc1.out);
-    if (projection_rereads_input(problem, &fc1)) {
+    if (projection_rereads_input(problem, &fc1))
         operands[LN_MLP_NORMED] = saved("normed", BF16, fc1.tokens, fc1.in);
+    if (projection_rereads_input(problem, &fc2))
         operands[LN_MLP_H] = saved("h", BF16, fc2.tokens, fc2.in);
-    }
 }
 
 /* Recomputing is not useful work, and nothing between x and y has to reach memory. */
@@ -167,8 +182,11 @@ static struct cost cost(const struct problem *problem)
 {
     const struct norm_keys *norm = &ln_mlp_shape_of(problem)->norm;
     const struct projection fc1 = ln_mlp_fc1(problem), fc2 = ln_mlp_fc2(problem);
+    struct problem of_fc2 = *problem;
+    if (ln_mlp_shape_of(problem)->omits_y)
+        of_fc2.pass = PASS_BWD;
     const struct cost first = projection_cost(problem, &fc1),
-                      second = projection_cost(problem, &fc2);
+                      second = projection_cost(&of_fc2, &fc2);
     const int forward_streams = problem->pass == PASS_BWD ? 0 : norm->residual ? 4 : 2;
     const int backward_streams = problem->pass == PASS_FWD ? 0 : norm->residual ? 4 : 3;
     const double stream = 2 * (double)norm->tokens * (double)norm->hidden;
@@ -195,6 +213,10 @@ static double check_limit(const struct problem *problem)
 
 #define EVERY_ACTIVATION                                                                           \
     " activation=gelu,geglu,qgelu,qgeglu,relu,reglu,srelu,sreglu,silu,swiglu,glu"
+
+#define SMALL "tokens=136 hidden=136 ffn=192 activation=swiglu normalization=rmsnorm residual=true "
+#define ADAPTED                                                                                    \
+    SMALL "bias=false frozen=true frozen_vectors=true lora_rank=16 member0=192 member1=192 "
 
 const struct op ln_mlp_op = {
     .name = "ln_mlp",
@@ -239,6 +261,16 @@ const struct op ln_mlp_op = {
             "tokens=1,16 hidden=1024 ffn=2816 activation=swiglu frozen=true pass=fwd",
             "tokens=333 hidden=515 ffn=1091 activation=geglu",
             "tokens=65664 hidden=128 ffn=16384 activation=swiglu precision=fp8 scaling=delayed",
+            NULL,
+        },
+    .internal_selftests =
+        (const char *const[]){
+            ADAPTED "precision=bf16 unadapted=17",
+            ADAPTED "precision=fp8 scaling=delayed omits_y=true",
+            ADAPTED "precision=fp8 unadapted=3 bf16_fc1=true",
+            ADAPTED "precision=nvfp4 base_mode=storage recompute=true",
+            SMALL "precision=fp8 bf16_fc2=true",
+            SMALL "precision=fp8 omits_y=true frozen_vectors=true",
             NULL,
         },
 };

@@ -144,6 +144,8 @@ static bool find_z(struct layer *layer)
 static bool put_y(const struct layer *layer, struct product y)
 {
     const struct source result = as_tall_as(layer->result, layer->x);
+    if (layer->mlp.shape.omits_y)
+        return true;
     if (layer->mlp.shape.skip)
         y.addend = layer->x;
     return set_product(layer->reference, result, y) &&

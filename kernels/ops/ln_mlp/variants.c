@@ -42,11 +42,12 @@ static bool add_norm(struct mlp *mlp, enum pass pass, struct norm_keys keys,
     const struct layer *layer = mlp->layer;
     const struct problem *problem = &layer->part->problem;
     struct feed *normed = &mlp->fc1.x;
-    const bool packs = layer_packs(layer) && layer_fuses(layer);
+    const bool packs = feed_wants_packs(normed) && layer_fuses(layer);
     const struct norm_shape shape = {
         .keys = keys,
         .transposed = packs && normed->wants_packed[TRANSPOSED],
         .plain = packs && normed->wants_plain,
+        .frozen = mlp->shape->layer.frozen_vectors,
     };
     request.label = "norm";
     request.problem =
@@ -117,6 +118,14 @@ static bool recompute(struct mlp *mlp, const struct part *first_norm)
     return add_norm(mlp, PASS_FWD, keys, request) && add_fc1_and_activation(mlp);
 }
 
+/* Makes only what backward reads, which under `recompute` is no more than the norm's sum. */
+static bool add_saved(struct mlp *mlp)
+{
+    projector_skip_forward(&mlp->fc2);
+    return add_first_norm(mlp) &&
+           (!mlp->z || (add_fc1_and_activation(mlp) && projector_add_saved(&mlp->fc2)));
+}
+
 static bool emit_setup(struct plan *plan, const struct part *part, struct error *error)
 {
     const struct layer layer = {plan, part, SETUP, error};
@@ -128,6 +137,8 @@ static bool emit_forward(struct plan *plan, const struct part *part, struct erro
 {
     const struct layer layer = {plan, part, FORWARD, error};
     struct mlp mlp = open_mlp(&layer);
+    if (mlp.shape->omits_y)
+        return add_saved(&mlp);
     return add_first_norm(&mlp) && add_fc1_and_activation(&mlp) &&
            projector_add_forward(&mlp.fc2, part->buffers[LN_MLP_Y],
                                  mlp.shape->skip ? stream_of(&mlp) : 0);

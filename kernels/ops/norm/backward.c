@@ -85,6 +85,7 @@ static struct launch launch_for(const struct part *part, struct rounds rounds, c
         {"ST_SHARED_BYTES", shared_bytes(tuning, rounds)},
         {"ST_RESIDUAL", norm_shape_of(&part->problem)->keys.residual},
         {"ST_CUT", rounds.spans > 1},
+        {"ST_FROZEN", norm_shape_of(&part->problem)->frozen},
     };
     kernel_add_macros(&launch.kernel, macros, COUNT_OF(macros));
     return launch;
@@ -122,20 +123,22 @@ bool norm_emit_backward(struct plan *plan, const struct part *part, struct error
     const buffer_id means = rounds.spans > 1 ? add_means(plan, part, rounds) : 0;
     const struct tensor bands = plain_tensor(F32, band_count(part, &plan->device, rounds),
                                              norm_shape_of(&part->problem)->keys.hidden);
-    struct banded_sum dgamma = {plan_scratch(plan, "dgamma_bands", bands),
-                                part->buffers[NORM_DGAMMA]};
+    struct banded_sum dgamma = {.sums = part->buffers[NORM_DGAMMA]};
     struct banded_sum dbeta = {.sums = part->buffers[NORM_DBETA]};
+    if (dgamma.sums)
+        dgamma.bands = plan_scratch(plan, "dgamma_bands", bands);
     if (dbeta.sums)
         dbeta.bands = plan_scratch(plan, "dbeta_bands", bands);
 
     struct launch launch = launch_for(part, rounds, "norm_backward", means);
-    const struct argument arguments[] = {VIEW(DSUM), VIEW(DX), VIEW_ARGUMENT(dgamma.bands),
-                                         VIEW_ARGUMENT(dbeta.bands)};
+    const struct argument arguments[] = {VIEW(DSUM), VIEW(DX), INT_ARGUMENT(bands.rows),
+                                         VIEW_ARGUMENT(dgamma.bands), VIEW_ARGUMENT(dbeta.bands)};
     launch_add_arguments(&launch, arguments, COUNT_OF(arguments));
     launch.blocks = bands.rows * rounds.spans;
     launch.threads = (int)rounds.block_threads;
     launch.shared_bytes = shared_bytes(tuning, rounds);
     plan_launch(plan, &launch);
-    add_two_sums_of_bands(plan, dgamma, dbeta);
+    if (dgamma.sums)
+        add_two_sums_of_bands(plan, dgamma, dbeta);
     return true;
 }

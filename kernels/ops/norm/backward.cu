@@ -15,7 +15,7 @@
 
 constexpr int ROW_THREADS = ST_THREADS, BLOCK_THREADS = ST_BLOCK_THREADS, RESIDENT = ST_RESIDENT;
 constexpr int VECTORS = ST_VECTORS, STAGES = ST_STAGES;
-constexpr bool ADDS_DSUM = ST_RESIDUAL, CUT = ST_CUT;
+constexpr bool ADDS_DSUM = ST_RESIDUAL, CUT = ST_CUT, FROZEN = ST_FROZEN;
 
 using RowTeam = Team<ROW_THREADS, BLOCK_THREADS>;
 constexpr int TEAMS = RowTeam::IN_BLOCK, SPAN = ROW_THREADS * VECTORS * VECTOR;
@@ -148,10 +148,10 @@ extern "C" __global__ void __launch_bounds__(MEANS_THREADS)
 class Place
 {
   public:
-    Place(const view &x, const view &bands)
-        : tokens(x.tensor.rows), hidden(x.tensor.cols), stride(bands.tensor.rows * TEAMS),
-          band(CUT ? blockIdx.x % static_cast<uint32_t>(bands.tensor.rows) : blockIdx.x),
-          first_col(CUT ? blockIdx.x / static_cast<uint32_t>(bands.tensor.rows) * SPAN : 0)
+    Place(const view &x, uint32_t bands)
+        : tokens(x.tensor.rows), hidden(x.tensor.cols), stride(bands * TEAMS),
+          band(CUT ? blockIdx.x % bands : blockIdx.x),
+          first_col(CUT ? blockIdx.x / bands * SPAN : 0)
     {
     }
 
@@ -200,11 +200,12 @@ class Place
 
 extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, RESIDENT)
     norm_backward(view x, view dy, view statistics, view gamma, view cut_means,
-                  norm_constants constants, view dsum, view dx, view dgamma_bands, view dbeta_bands)
+                  norm_constants constants, view dsum, view dx, int bands, view dgamma_bands,
+                  view dbeta_bands)
 {
     extern __shared__ __align__(16) uint8_t memory[];
     Shared &shared = *reinterpret_cast<Shared *>(memory);
-    const Place place(x, dgamma_bands);
+    const Place place(x, bands);
     const auto request = [&](uint32_t round, Stage &stage) {
         const int row = place.row(round);
         stage.note().request(statistics, cut_means, row);
@@ -260,6 +261,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, RESIDENT)
     }
 
     wait_for_copies<0>();
+    if (FROZEN)
+        return;  // and the sums were never worked out
     place.write_band(dgamma, shared.team_sums, dgamma_bands);
     if (CENTERS)
         place.write_band(dbeta, shared.team_sums, dbeta_bands);

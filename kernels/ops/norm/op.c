@@ -11,6 +11,8 @@ static const struct key shape_keys[] = {
              .preset = "false", .applies = below_bf16),
     KEY_FLAG(struct norm_shape, plain, "also write y in bf16", .preset = "false",
              .applies = below_bf16, .internal = true),
+    KEY_FLAG(struct norm_shape, frozen, "gamma and beta have no gradient", .preset = "false",
+             .applies = with_backward, .internal = true),
     {0},
 };
 
@@ -35,12 +37,7 @@ static const struct key recipe_keys[] = {
 struct problem norm_problem(enum precision precision, enum pass pass, struct norm_shape shape,
                             struct recipe recipe)
 {
-    struct problem problem = problem_preset(&norm_op, precision);
-    problem.pass = pass;
-    *(struct norm_shape *)&problem.shape = shape;
-    *(struct recipe *)&problem.recipe = recipe;
-    problem_normalize(&problem);
-    return problem;
+    return PROBLEM_OF(norm_op, precision, pass, shape, recipe);
 }
 
 struct outlet norm_outlet(const struct problem *problem)
@@ -74,13 +71,15 @@ static void describe_operands(const struct problem *problem, struct operand oper
         (struct operand){.name = "statistics", SAVED, FORWARD, plain_tensor(F32, keys->tokens, 2)};
     operands[NORM_DY] = (struct operand){.name = "dy", INPUT, BACKWARD, matrix, GRADIENT};
     operands[NORM_DX] = (struct operand){.name = "dx", OUTPUT, BACKWARD, matrix};
-    operands[NORM_DGAMMA] =
-        (struct operand){.name = "dgamma", OUTPUT, BACKWARD, row, .vector = true};
+    if (!shape->frozen)
+        operands[NORM_DGAMMA] =
+            (struct operand){.name = "dgamma", OUTPUT, BACKWARD, row, .vector = true};
     if (keys->normalization == LAYERNORM) {
         operands[NORM_BETA] =
             (struct operand){.name = "beta", INPUT, FORWARD, row, BIAS, .vector = true};
-        operands[NORM_DBETA] =
-            (struct operand){.name = "dbeta", OUTPUT, BACKWARD, row, .vector = true};
+        if (!shape->frozen)
+            operands[NORM_DBETA] =
+                (struct operand){.name = "dbeta", OUTPUT, BACKWARD, row, .vector = true};
     }
     if (keys->residual) {
         operands[NORM_RESIDUAL] = (struct operand){.name = "residual", INPUT, FORWARD, matrix};
@@ -169,6 +168,12 @@ const struct op norm_op = {
             "tokens=3 hidden=3000001 precision=bf16 " BOTH_NORMS,
             "tokens=262200 hidden=8192 precision=bf16",
             "tokens=262200 hidden=8192 precision=fp8 pass=fwd scaling=block transposed=true",
+            NULL,
+        },
+    .internal_selftests =
+        (const char *const[]){
+            "tokens=300 hidden=4096 normalization=rmsnorm residual=true frozen=true",
+            "tokens=3 hidden=50257 frozen=true",
             NULL,
         },
 };

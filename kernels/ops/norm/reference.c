@@ -136,7 +136,8 @@ static bool put_gradients(struct reference *reference)
             !set_product(reference, room.dgamma, dgamma))
             return false;
     }
-    return put_rows(reference, NORM_DGAMMA, 0, room.dgamma) &&
+    return (!has_operand(reference, NORM_DGAMMA) ||
+            put_rows(reference, NORM_DGAMMA, 0, room.dgamma)) &&
            (!has_operand(reference, NORM_DBETA) ||
             put_product(reference, NORM_DBETA, sum_of_rows(dy)));
 }

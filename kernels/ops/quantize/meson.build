@@ -1,4 +1,5 @@
 kernel_sources += files(
+  'dequantize.c',
   'op.c',
   'outlet.c',
   'outlet_launches.c',
@@ -12,6 +13,7 @@ device_sources += files(
   'decode.cuh',
   'decode.h',
   'delivery.h',
+  'dequantize.cu',
   'outlet.cuh',
   'passes.cuh',
   'patch.cuh',

@@ -38,11 +38,7 @@ static const struct key recipe_keys[] = {
 struct problem quantize_problem(enum precision precision, struct quantize_shape shape,
                                 struct quantize_recipe recipe)
 {
-    struct problem problem = problem_preset(&quantize_op, precision);
-    *(struct quantize_shape *)&problem.shape = shape;
-    *(struct quantize_recipe *)&problem.recipe = recipe;
-    problem_normalize(&problem);
-    return problem;
+    return PROBLEM_OF(quantize_op, precision, PASS_FWD, shape, recipe);
 }
 
 struct problem quantizer_for(const struct problem *layer, enum role role,

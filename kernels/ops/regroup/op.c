@@ -4,6 +4,11 @@
 enum { THREADS = 256 };
 
 #define MAP_KEY(field, help) KEY_RANGE(struct regroup_map, field, help, 0, INT32_MAX)
+#define RUN_KEY(field, help) KEY_RANGE(struct regroup_map, field, help, 0, INT32_MAX, .preset = "0")
+#define RUN_KEYS(i)                                                                                \
+    RUN_KEY(runs[i].from_row, "the block's first in the source"),                                  \
+        RUN_KEY(runs[i].to_row, "the block's first in the result"),                                \
+        RUN_KEY(runs[i].rows, "of the block")
 
 static const struct key shape_keys[] = {
     MAP_KEY(from.rows, "of the matrix"),
@@ -24,6 +29,10 @@ static const struct key shape_keys[] = {
     MAP_KEY(halves, "of each block"),
     MAP_KEY(block_rows, "of each half; 0 shares out the rows"),
     MAP_KEY(block_cols, "of each half"),
+    RUN_KEYS(0),
+    RUN_KEYS(1),
+    RUN_KEYS(2),
+    RUN_KEYS(3),
     KEY_FLAG(struct regroup_shape, accumulate, "add into an f32 result", .preset = "false"),
     {0},
 };
@@ -75,6 +84,10 @@ static bool emit_forward(struct plan *plan, const struct part *part, struct erro
                 LONG_ARGUMENT(map->halves),
                 LONG_ARGUMENT(map->block_rows),
                 LONG_ARGUMENT(map->block_cols),
+                STRUCT_ARGUMENT(map->runs[0]),
+                STRUCT_ARGUMENT(map->runs[1]),
+                STRUCT_ARGUMENT(map->runs[2]),
+                STRUCT_ARGUMENT(map->runs[3]),
             },
     };
     plan_launch(plan, &launch);
@@ -109,10 +122,7 @@ static const struct op regroup_op = {
 
 struct problem regroup_problem(struct regroup_shape shape)
 {
-    struct problem problem = problem_preset(&regroup_op, PRECISION_BF16);
     shape.map.blocks = larger(shape.map.blocks, 1);
     shape.map.halves = larger(shape.map.halves, 1);
-    *(struct regroup_shape *)&problem.shape = shape;
-    problem_normalize(&problem);
-    return problem;
+    return problem_of(&regroup_op, PRECISION_BF16, PASS_FWD, &shape, sizeof shape, NULL, 0);
 }

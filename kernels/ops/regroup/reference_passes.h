@@ -20,6 +20,17 @@ PORTABLE struct regroup_offset corner_of(const struct regroup_side *side, int64_
     return corner;
 }
 
+/* A block's rows, from its corner on each side. */
+PORTABLE struct regroup_run run_of(const struct regroup_map *map, int64_t block)
+{
+    if (map->runs[0].rows > 0)
+        return map->runs[block];
+    const int64_t first = run_start(map->to.rows, map->blocks, block);
+    const int64_t end = run_start(map->to.rows, map->blocks, block + 1);
+    const struct regroup_run share = {first, first, end - first}, whole = {0, 0, map->block_rows};
+    return map->block_rows == 0 ? share : whole;
+}
+
 /* Adds whatever this half of a block has in common with the strip at (row, col) of the result. */
 PORTABLE void overlay_block(const struct overlay_pass *pass, int64_t block, int64_t half,
                             int64_t row, int64_t col, struct strip *strip)
@@ -27,17 +38,15 @@ PORTABLE void overlay_block(const struct overlay_pass *pass, int64_t block, int6
     const struct regroup_map *map = &pass->map;
     const struct regroup_offset from = corner_of(&map->from, block, half);
     const struct regroup_offset to = corner_of(&map->to, block, half);
-    const bool runs = map->block_rows == 0;
-    const int64_t first = runs ? run_start(map->to.rows, map->blocks, block) : 0;
-    const int64_t end = runs ? run_start(map->to.rows, map->blocks, block + 1) : map->block_rows;
-    const int64_t down = row - to.row;
-    if (down < first || down >= end)
+    const struct regroup_run run = run_of(map, block);
+    const int64_t down = row - to.row - run.to_row;
+    if (down < 0 || down >= run.rows)
         return;
     for (int i = 0; i < STRIP; ++i) {
         const int64_t across = col + i - to.col;
         if (across >= 0 && across < map->block_cols)
             strip->values[i] +=
-                read_element(&pass->source, (int)(map->origin.row + from.row + down),
+                read_element(&pass->source, (int)(map->origin.row + from.row + run.from_row + down),
                              (int)(map->origin.col + from.col + across));
     }
 }

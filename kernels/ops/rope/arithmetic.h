@@ -15,6 +15,13 @@
 
 enum { ROPE_PIECE = 8, ROPE_SUMS = 32 };
 
+/* Llama 3's scaling of the wavelengths, or with no `original_length` a linear one. */
+struct rope_stretch {
+    double factor; /* 0 for none */
+    double low_frequency_factor, high_frequency_factor;
+    int64_t original_length;
+};
+
 struct rope_geometry {
     int tokens, seq, heads, head_dim, half;
     int offset, head_stride; /* of x */
@@ -24,10 +31,25 @@ struct rope_geometry {
     double theta;
 };
 
-/* In f32, an angle at position 131072 would be off by up to 0.008. */
-PORTABLE double rope_angle(const struct rope_geometry *geometry, int position, int pair)
+/* A pair that makes few turns in the original length slows by the whole factor, one that makes many
+ * keeps its frequency, and those between get a blend of the two. */
+PORTABLE double stretched(const struct rope_stretch *stretch, double frequency)
 {
-    return position * pow(geometry->theta, -(double)pair / geometry->half);
+    const double low = stretch->low_frequency_factor, high = stretch->high_frequency_factor;
+    const double turns = (double)stretch->original_length * frequency / 6.283185307179586;
+    if (stretch->factor == 0)
+        return frequency;
+    if (stretch->original_length == 0 || turns < low)
+        return frequency / stretch->factor;
+    const double kept = turns >= high ? 1 : (turns - low) / (high - low);
+    return (1 - kept) * frequency / stretch->factor + kept * frequency;
+}
+
+/* In f32, an angle at position 131072 would be off by up to 0.008. */
+PORTABLE double rope_angle(const struct rope_geometry *geometry, const struct rope_stretch *stretch,
+                           int position, int pair)
+{
+    return position * stretched(stretch, pow(geometry->theta, -(double)pair / geometry->half));
 }
 
 /* Three of Newton's steps take a guess from the exponent to f32's last bits. The GPU's own inverse

@@ -6,6 +6,8 @@
 // and then over the blocks, without atomics, so every run gives the same bits.
 #include "ops/rope/pieces.cuh"
 
+constexpr bool FROZEN = ST_FROZEN;
+
 // For the whole team. `own` is the lane's piece of that head of dy.
 inline void turn_back(const Turn &turn, const Place &place, Head head, uint4 own, Piece &dn)
 {
@@ -95,17 +97,19 @@ struct NormedItems {
     }
 };
 
-// Block row r takes every `sums.rows`th band from band r, and leaves their dgamma in that row.
+// Block row r takes every `rows`th band from band r, and leaves their dgamma in row r of `sums`.
 extern "C" __global__ void __launch_bounds__(THREADS, USUAL ? ROPE_RESIDENT_BLOCKS : 1)
     rope_backward_normed(const rope_geometry geometry, view x, uint16_t *gamma, view table, view dy,
-                         view dx, view sums)
+                         view dx, int rows, view sums)
 {
     const Block first(geometry, blockIdx.x);
     const uint32_t bands = band_count(&geometry, {LANES, HEADS});
     Piece dgamma = {};
 #pragma unroll 1
-    for (Block block = first; block.band < bands; block.band += sums.tensor.rows)
+    for (Block block = first; block.band < bands; block.band += rows)
         NormedItems{x, table, dy, dx, gamma}.differentiate(Place(geometry, block), dgamma);
+    if (FROZEN)
+        return;  // and dgamma was never worked out
 
     __shared__ float of_team[TEAMS][LANES * PIECE];
 #pragma unroll

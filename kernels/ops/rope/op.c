@@ -10,6 +10,21 @@ static bool with_norm(const struct problem *problem)
     return rope_shape_of(problem)->qk_norm;
 }
 
+static bool with_norm_and_backward(const struct problem *problem)
+{
+    return with_norm(problem) && with_backward(problem);
+}
+
+static bool with_stretch(const struct problem *problem)
+{
+    return rope_shape_of(problem)->stretch.factor != 0;
+}
+
+static bool with_uneven_stretch(const struct problem *problem)
+{
+    return with_stretch(problem) && rope_shape_of(problem)->stretch.original_length > 0;
+}
+
 static const struct key shape_keys[] = {
     KEY_SIZE(struct rope_shape, seq, "tokens in a row of the batch, at positions from 0"),
     KEY_SIZE(struct rope_shape, heads, "heads of queries, or of keys"),
@@ -30,12 +45,25 @@ static const struct key shape_keys[] = {
               .preset = "0"),
     KEY_RANGE(struct rope_shape, head_stride, "columns from one head to the next; 0 is head_dim", 0,
               MOST, .preset = "0"),
+    KEY_REAL(struct rope_shape, stretch.factor, "multiplies the long wavelengths; 0 is none", 0,
+             1e30, .preset = "0", .internal = true),
+    KEY_RANGE(struct rope_shape, stretch.original_length,
+              "in which turns are counted; 0 stretches all", 0, INT32_MAX, .preset = "0",
+              .applies = with_stretch, .internal = true),
+    KEY_REAL(struct rope_shape, stretch.low_frequency_factor, "fewer turns than this are stretched",
+             0, 1e30, .preset = "0", .applies = with_uneven_stretch, .internal = true),
+    KEY_REAL(struct rope_shape, stretch.high_frequency_factor, "more turns than this are not", 0,
+             1e30, .preset = "0", .applies = with_uneven_stretch, .internal = true),
+    KEY_FLAG(struct rope_shape, frozen, "gamma has no gradient", .preset = "false",
+             .applies = with_norm_and_backward, .internal = true),
     {0},
 };
 
 static void complete(struct problem *problem)
 {
     struct rope_shape *shape = (struct rope_shape *)&problem->shape;
+    if (shape->stretch.factor == 1)
+        shape->stretch.factor = 0;
     if (shape->rotary_dim == 0)
         shape->rotary_dim = shape->head_dim;
     if (shape->head_stride == 0)
@@ -119,8 +147,9 @@ static void describe_operands(const struct problem *problem, struct operand oper
     if (shape->qk_norm) {
         operands[ROPE_GAMMA] =
             (struct operand){.name = "gamma", INPUT, FORWARD, gamma, WEIGHT, .vector = true};
-        operands[ROPE_DGAMMA] =
-            (struct operand){.name = "dgamma", OUTPUT, BACKWARD, gamma, .vector = true};
+        if (!shape->frozen)
+            operands[ROPE_DGAMMA] =
+                (struct operand){.name = "dgamma", OUTPUT, BACKWARD, gamma, .vector = true};
     }
 }
 
@@ -144,9 +173,19 @@ static double check_limit(const struct problem *problem)
     return 0.0045;
 }
 
+/* Backward is not handed what it does not read, which would then be kept alive for it. */
+static bool emit_backward_on_cpu(struct plan *plan, const struct part *part, struct error *error)
+{
+    struct part reader = *part;
+    reader.buffers[ROPE_Y] = 0;
+    if (!with_norm(&part->problem))
+        reader.buffers[ROPE_X] = 0;
+    return emit_reference_forward(plan, &reader, error);
+}
+
 static const struct variant rope_on_cpu = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {emit_reference_setup, emit_reference_forward, emit_reference_forward},
+    .emit = {emit_reference_setup, emit_reference_forward, emit_backward_on_cpu},
 };
 
 #define EITHER_NORM " qk_norm=false,true"
@@ -181,6 +220,14 @@ const struct op rope_op = {
             "batch=3 seq=1001 heads=30 head_dim=64,96,512 data=outliers" EITHER_NORM,
             "seq=131073 heads=1 head_dim=128 theta=500000 qk_norm=true",
             "batch=65 seq=4096 heads=64 head_dim=128 precision=bf16,nvfp4 variant=fused",
+            NULL,
+        },
+    .internal_selftests =
+        (const char *const[]){
+            "batch=2 seq=300 heads=8 head_dim=128 qk_norm=true frozen=true stretch.factor=8 "
+            "stretch.original_length=256 stretch.low_frequency_factor=1 "
+            "stretch.high_frequency_factor=4",
+            "seq=33 heads=3 head_dim=528 qk_norm=true frozen=true stretch.factor=2",
             NULL,
         },
 };

@@ -7,8 +7,13 @@
 static struct rope_inputs inputs_of(const struct reference *reference)
 {
     const struct view *views = reference->views;
-    return (struct rope_inputs){rope_geometry_of(&reference->part->problem), views[ROPE_X],
-                                views[ROPE_GAMMA], views[ROPE_TABLE], views[ROPE_DY]};
+    const struct problem *problem = &reference->part->problem;
+    return (struct rope_inputs){rope_geometry_of(problem),
+                                rope_shape_of(problem)->stretch,
+                                views[ROPE_X],
+                                views[ROPE_GAMMA],
+                                views[ROPE_TABLE],
+                                views[ROPE_DY]};
 }
 
 static bool put_values(struct reference *reference, int operand, enum rope_result result)

@@ -6,6 +6,7 @@
 
 struct rope_inputs {
     struct rope_geometry geometry;
+    struct rope_stretch stretch;
     struct view x, gamma, table, dy; /* gamma has no data without the norm */
 };
 
@@ -104,9 +105,10 @@ struct rope_values_pass {
     struct slab values, floors; /* the floors are optional, and dx's alone */
 };
 
-PORTABLE float table_entry(const struct rope_geometry *geometry, int position, int col)
+PORTABLE float table_entry(const struct rope_inputs *inputs, int position, int col)
 {
-    const double angle = rope_angle(geometry, position, col % geometry->half);
+    const struct rope_geometry *geometry = &inputs->geometry;
+    const double angle = rope_angle(geometry, &inputs->stretch, position, col % geometry->half);
     return (float)(col < geometry->half ? cos(angle) : sin(angle));
 }
 
@@ -121,7 +123,7 @@ PORTABLE void rope_values_cell(const struct rope_values_pass *pass, int y, int x
     double pull = 0;
     for (int i = 0; i < count; ++i) {
         if (pass->result == RESULT_TABLE) {
-            values.values[i] = table_entry(geometry, row, first + i);
+            values.values[i] = table_entry(&pass->inputs, row, first + i);
             continue;
         }
         const struct rope_head head = {&pass->inputs, row, (first + i) / geometry->head_dim};

@@ -6,13 +6,6 @@
 #include "core/recipe.h"
 #include "ops/rope/arithmetic.h"
 
-/* Llama 3's scaling of the wavelengths, or with no `original_length` a linear one. */
-struct rope_stretch {
-    double factor; /* 0 for none */
-    double low_frequency_factor, high_frequency_factor;
-    int64_t original_length;
-};
-
 struct rope_shape {
     int64_t seq, heads, head_dim, batch, rotary_dim;
     double theta;

@@ -53,6 +53,7 @@ static struct launch launch_on(const struct part *part, struct input input, cons
 {
     const int64_t spans = spans_per_head(&input.geometry);
     const bool packs = strcmp(source, "ops/rope/pack.cu") == 0;
+    const bool is_backward = strcmp(source, "ops/rope/backward.cu") == 0;
     struct launch launch = {
         .kernel = {.source = source,
                    .entry = entry,
@@ -63,6 +64,7 @@ static struct launch launch_on(const struct part *part, struct input input, cons
                               {"ST_ALIGNED", input.aligned},
                               {"ST_USUAL", input.usual},
                               {"ST_NORM", rope_shape_of(&part->problem)->qk_norm},
+                              {"ST_FROZEN", is_backward && rope_shape_of(&part->problem)->frozen},
                               {"ST_NVFP4", packs && in_nvfp4(&part->problem)}}},
         .blocks = band_count(&input.geometry, input.teams) * spans,
         .threads = ROPE_THREADS,
@@ -84,7 +86,8 @@ static bool emit_setup(struct plan *plan, const struct part *part, struct error 
         .kernel = {.source = "ops/rope/table.cu", .entry = "rope_table", .exact_math = true},
         .blocks = ceil_div((int64_t)geometry.seq * geometry.half, ROPE_THREADS),
         .threads = ROPE_THREADS,
-        .arguments = {STRUCT_ARGUMENT(geometry), VIEW(TABLE)},
+        .arguments = {STRUCT_ARGUMENT(geometry),
+                      STRUCT_ARGUMENT(rope_shape_of(&part->problem)->stretch), VIEW(TABLE)},
     };
     plan_launch(plan, &launch);
     return true;
@@ -158,12 +161,18 @@ static void add_normed_backward(struct plan *plan, const struct part *part)
     const int64_t resident = (int64_t)plan->device.multiprocessors * ROPE_RESIDENT_BLOCKS;
     const int64_t spans = spans_per_head(&x.geometry);
     const int64_t rows = smaller(band_count(&x.geometry, x.teams), larger(resident / spans, 1));
-    const buffer_id sums = plan_scratch(plan, "sums", plain_tensor(F32, rows, x.geometry.head_dim));
+    const buffer_id sums =
+        part->buffers[ROPE_DGAMMA]
+            ? plan_scratch(plan, "sums", plain_tensor(F32, rows, x.geometry.head_dim))
+            : 0;
 
-    struct launch launch = LAUNCH_ON(x, "backward.cu", "rope_backward_normed", POINTER(GAMMA),
-                                     VIEW(TABLE), VIEW(DY), VIEW(DX), VIEW_ARGUMENT(sums));
+    struct launch launch =
+        LAUNCH_ON(x, "backward.cu", "rope_backward_normed", POINTER(GAMMA), VIEW(TABLE), VIEW(DY),
+                  VIEW(DX), INT_ARGUMENT(rows), VIEW_ARGUMENT(sums));
     launch.blocks = rows * spans;
     plan_launch(plan, &launch);
+    if (!sums)
+        return;
 
     struct launch total = {
         .kernel = launch.kernel,
