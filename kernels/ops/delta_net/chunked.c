@@ -5,7 +5,7 @@
 #include "ops/delta_net/delta_net.h"
 #include "ops/quantize/outlet.h"
 
-enum { NARROW_HEAD = 64, WIDE_HEAD = 128, CHANNELS_OF_WARP = 16 };
+enum { WIDEST_HEAD = 128, CHANNELS_OF_WARP = 16 };
 
 struct tuning {
     int64_t warps, stages;
@@ -25,7 +25,7 @@ static const struct key tuning_keys[] = {
 
 static int width_of(const struct problem *problem)
 {
-    return delta_net_shape_of(problem)->head_dim <= NARROW_HEAD ? NARROW_HEAD : WIDE_HEAD;
+    return padded_head_dim(delta_geometry_of(problem));
 }
 
 static int64_t scan_blocks(const struct problem *problem, int64_t warps)
@@ -170,9 +170,9 @@ static bool open_job(struct plan *plan, const struct part *part, struct job *job
         .slots = slot_count(geometry.samples),
         .units = slot_count(geometry.samples) * geometry.value_heads,
     };
-    if (geometry.head_dim > WIDE_HEAD)
+    if (geometry.head_dim > WIDEST_HEAD)
         return fail(error, UNSUPPORTED,
-                    "the state of a head_dim above %d does not fit in registers", WIDE_HEAD);
+                    "the state of a head_dim above %d does not fit in registers", WIDEST_HEAD);
     if (job->slots > INT32_MAX / CHUNK)
         return fail(error, UNSUPPORTED, "%" PRId64 " chunks are too many", job->slots);
     return job->tuning->warps * CHANNELS_OF_WARP <= job->width ||
@@ -181,8 +181,9 @@ static bool open_job(struct plan *plan, const struct part *part, struct job *job
 }
 
 /* From x to o. */
-static void add_delta_rule(struct job *job)
+static void add_delta_rule(struct job *job, enum delta_net_operand o)
 {
+    job->outputs = job->part->buffers[o];
     job->heads = by_token(job, "heads", convolved_heads(job->geometry));
     LAUNCH(convolution(job, "delta_convolve"), OPERAND(X), VECTOR(CONV), SCRATCH(heads));
 
@@ -197,7 +198,6 @@ static void add_delta_rule(struct job *job)
     LAUNCH(solve, OPERAND(X), VECTOR(A_LOG), VECTOR(DT_BIAS), SCRATCH(heads), GATES,
            SCRATCH(triangles));
 
-    job->outputs = by_token(job, "outputs", job->geometry.value_heads);
     LAUNCH(scan(job, "delta_scan"), SCRATCH(heads), SCRATCH(triangles), GATES, SCRATCH(outputs),
            SCRATCH(updates), SCRATCH(states));
 }
@@ -207,7 +207,7 @@ static bool emit_forward(struct plan *plan, const struct part *part, struct erro
     struct job job[1];
     if (!open_job(plan, part, job, error))
         return false;
-    add_delta_rule(job);
+    add_delta_rule(job, DELTA_O);
     LAUNCH(gating(job, "delta_gate"), OPERAND(X), VECTOR(GAMMA), SCRATCH(outputs), OPERAND(Y));
     return true;
 }
@@ -263,7 +263,7 @@ static bool emit_backward(struct plan *plan, const struct part *part, struct err
         return false;
     job.updates = by_token(&job, "updates", job.geometry.value_heads);
     job.states = by_unit(&job, "states", job.width);
-    add_delta_rule(&job);
+    add_delta_rule(&job, DELTA_O_AGAIN);
     add_gate_backward(&job);
     add_delta_rule_backward(&job);
     add_convolution_backward(&job);

@@ -43,6 +43,10 @@ enum delta_net_operand {
     DELTA_DA_LOG,
     DELTA_DDT_BIAS,
     DELTA_DGAMMA,
+    /* Scratch of forward and of backward: o, with its heads padded. Where o nearly cancels its norm
+     * magnifies any error, so the reference checks o and then starts from it. */
+    DELTA_O,
+    DELTA_O_AGAIN,
 };
 
 static inline const struct delta_net_shape *delta_net_shape_of(const struct problem *problem)

@@ -13,6 +13,12 @@ struct delta_geometry {
     float eps;
 };
 
+/* Between kernels, a head has this many channels: its own, and then zeros. */
+PORTABLE int padded_head_dim(struct delta_geometry geometry)
+{
+    return (int)round_up(geometry.head_dim, 64);
+}
+
 /* Those of q, k and v, which come first. */
 PORTABLE int convolved_heads(struct delta_geometry geometry)
 {

@@ -23,7 +23,7 @@ static void *take_array(struct annex *annex, int64_t count, size_t size)
 
 struct room {
     struct delta_sheet sheet;
-    struct source by_token; /* y, or dx */
+    struct source o, by_token; /* y, or dx */
     struct source dconv, ddecay, dgamma;
 };
 
@@ -39,6 +39,7 @@ static struct room take_room(struct annex *annex, const struct problem *problem,
     sheet->gates = take_array(annex, tokens * shape->value_heads, sizeof *sheet->gates);
     sheet->heads = take_array(annex, tokens * convolved, sizeof *sheet->heads);
     sheet->channels = take_array(annex, tokens * channels, sizeof *sheet->channels);
+    room.o = take_temporary(annex, tokens, shape->value_heads * padded_head_dim(geometry));
     room.by_token =
         take_temporary(annex, tokens, phase == BACKWARD ? row_width(geometry) : channels);
     if (phase == BACKWARD) {
@@ -62,12 +63,21 @@ int64_t delta_net_reference_bytes(const struct problem *problem, int slab_side)
     run_delta_##pass(reference->workspace->machine, (struct delta_##pass##_pass){sheet}, down,     \
                      across, reference->error)
 
-static bool find_outputs(struct reference *reference, struct delta_sheet sheet)
+static enum delta_net_operand outputs_of(enum phase phase)
 {
+    return phase == FORWARD ? DELTA_O : DELTA_O_AGAIN;
+}
+
+static bool put_outputs(struct reference *reference, const struct room *room, enum phase phase)
+{
+    struct delta_sheet sheet = room->sheet;
     const struct delta_geometry geometry = sheet.geometry;
+    sheet.result = row_window(room->o, 0, sheet.tokens);
     return RUN(gates, sheet.tokens, geometry.value_heads) &&
            RUN(heads, sheet.tokens, convolved_heads(geometry)) &&
-           RUN(columns, sheet.tokens / sheet.seq, geometry.value_heads * geometry.head_dim);
+           RUN(columns, sheet.tokens / sheet.seq, geometry.value_heads * geometry.head_dim) &&
+           RUN(outputs, sheet.tokens, source_cols(&room->o)) &&
+           put_rows(reference, outputs_of(phase), sheet.first_token, sheet.result);
 }
 
 static bool find_dx(struct reference *reference, struct delta_sheet sheet)
@@ -97,7 +107,7 @@ static bool put_band(struct reference *reference, const struct room *room, enum 
 {
     const struct delta_sheet sheet = room->sheet;
     const struct source band = row_window(room->by_token, 0, sheet.tokens);
-    if (!find_outputs(reference, sheet))
+    if (!put_outputs(reference, room, phase))
         return false;
     if (phase == FORWARD)
         return RUN(result, sheet.tokens, sheet.geometry.value_heads) &&
@@ -132,6 +142,7 @@ bool delta_net_reference(struct reference *reference, enum phase phase)
     sheet->dt_bias = views[DELTA_DT_BIAS];
     sheet->gamma = views[DELTA_GAMMA];
     sheet->dy = views[DELTA_DY];
+    sheet->o = views[outputs_of(phase)];
     sheet->result = room.by_token;
 
     for (int64_t row = 0, rows = rows_at_a_time(shape); row < shape->batch; row += rows) {

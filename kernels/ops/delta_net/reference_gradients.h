@@ -17,16 +17,14 @@ PORTABLE void delta_dresult_at(const struct delta_sheet *sheet, int token, int h
 {
     const int size = sheet->geometry.head_dim, first = head * size;
     struct delta_channel *channels = channels_at(sheet, token, head);
-    const float scale = over_rms(sheet, channels);
+    const float scale = normalize_head(sheet, token, head);
     float along = 0;
     for (int i = 0; i < size; ++i) {
-        const float normed = (float)channels[i].o * scale,
-                    gamma = read_element(&sheet->gamma, 0, i);
+        const float normed = channels[i].normed, gamma = read_element(&sheet->gamma, 0, i);
         const int z_col = first_col_of_z(sheet->geometry) + first + i;
         put_value(sheet, token, z_col,
                   read_element(&sheet->dy, sheet->first_token + token, first + i) * gamma * normed *
                       silu_slope(x_at(sheet, token, z_col)));
-        channels[i].normed = normed;
         channels[i].doutput = dungated_at(sheet, token, first + i) * gamma;
         along += channels[i].doutput * normed / (float)size;
     }

@@ -36,8 +36,8 @@ struct delta_gates {
 struct delta_sheet {
     struct delta_geometry geometry;
     int seq, first_token, tokens;
-    bool rounds; /* q, k and v to bf16 */
-    struct view x, conv, a_log, dt_bias, gamma, dy;
+    bool rounds; /* q, k and v to bf16, and takes o as it is stored */
+    struct view x, conv, a_log, dt_bias, gamma, dy, o;
     const int32_t *cu_seqlens;
 
     int *positions; /* within the sample */
@@ -45,7 +45,7 @@ struct delta_sheet {
     float *heads;
     struct delta_channel *channels;
     struct total *dconvolved;
-    struct source result; /* a temporary: y, dx, or a parameter's gradient */
+    struct source result; /* a temporary: o, y, dx, or a parameter's gradient */
 };
 
 #define SHEET_PASS_IN(name, source)                                                                \
@@ -227,24 +227,43 @@ PORTABLE void delta_columns_at(const struct delta_sheet *sheet, int row, int cha
 }
 SHEET_PASS(delta_columns)
 
-PORTABLE float over_rms(const struct delta_sheet *sheet, const struct delta_channel *channels)
+PORTABLE void delta_outputs_at(const struct delta_sheet *sheet, int token, int col)
 {
-    double squares = 0;
-    for (int i = 0; i < sheet->geometry.head_dim; ++i)
-        squares += channels[i].o * channels[i].o;
-    return (float)(1 / sqrt(squares / sheet->geometry.head_dim + sheet->geometry.eps));
+    const int width = padded_head_dim(sheet->geometry), channel = col % width;
+    const struct delta_channel *channels = channels_at(sheet, token, col / width);
+    put_value(sheet, token, col,
+              channel < sheet->geometry.head_dim ? (float)channels[channel].o : 0);
+}
+SHEET_PASS(delta_outputs)
+
+/* Gives a head's channels their `normed`, and returns what o was multiplied by. */
+PORTABLE float normalize_head(const struct delta_sheet *sheet, int token, int head)
+{
+    const struct delta_geometry geometry = sheet->geometry;
+    struct delta_channel *channels = channels_at(sheet, token, head);
+    float squares = 0;
+    for (int i = 0; i < geometry.head_dim; ++i) {
+        channels[i].normed = sheet->rounds ? read_element(&sheet->o, sheet->first_token + token,
+                                                          head * padded_head_dim(geometry) + i)
+                                           : (float)channels[i].o;
+        squares += channels[i].normed * channels[i].normed;
+    }
+    const float scale = 1 / sqrtf(squares / (float)geometry.head_dim + geometry.eps);
+    for (int i = 0; i < geometry.head_dim; ++i)
+        channels[i].normed *= scale;
+    return scale;
 }
 
 PORTABLE void delta_result_at(const struct delta_sheet *sheet, int token, int head)
 {
     const struct delta_channel *channels = channels_at(sheet, token, head);
-    const float scale = over_rms(sheet, channels);
+    normalize_head(sheet, token, head);
     for (int i = 0; i < sheet->geometry.head_dim; ++i) {
         const int col = head * sheet->geometry.head_dim + i;
         const float z = x_at(sheet, token, first_col_of_z(sheet->geometry) + col);
         const float factor = read_element(&sheet->gamma, 0, i) * z * logistic(z);
 
-        put_value(sheet, token, col, factor * (float)channels[i].o * scale);
+        put_value(sheet, token, col, factor * channels[i].normed);
     }
 }
 SHEET_PASS(delta_result)
