@@ -1,4 +1,4 @@
-kernel_sources += files('op.c', 'reference.c', 'variants.c')
+kernel_sources += files('op.c', 'reference.c', 'rows.c', 'variants.c')
 device_sources += files(
   'arithmetic.h',
   'geometry.h',

@@ -15,7 +15,7 @@ extern "C" __global__
 __launch_bounds__(BLOCK_THREADS, RESIDENT) void softmax_one_read(const uint16_t *x, uint16_t *y,
                                                                  int rows, int cols)
 {
-    const Row row(x, y, rows, cols);
+    const auto row = row_of_team(x, y, rows, cols);
     uint4 logits[VECTORS];
 #pragma unroll
     for (int i = 0; i < VECTORS; ++i)

@@ -1,5 +1,5 @@
-// What both kernels are made of: the team of threads that shares a row, where that row's elements
-// lie, and the arithmetic on a vector of them.
+// What softmax's kernels and cross-entropy's are made of: the team of threads that shares a row,
+// where that row's elements lie, and the arithmetic on a vector of them.
 #pragma once
 
 #include "device/formats.cuh"
@@ -22,22 +22,22 @@ constexpr uint32_t NO_LOGITS = 0xFF80FF80;
 
 // A thread's part of its team's row. A row that does not start or end on a 16-byte boundary has up
 // to 7 loose elements there, which go one to a thread; all between moves as vectors, of which the
-// thread has every TEAM-th. Teams beyond the last row get an empty one.
+// thread has every TEAM-th. IN_PLACE allows y to be x.
+template <bool IN_PLACE>
 class Row
 {
   public:
-    Row(const uint16_t *x, uint16_t *y, int rows, int cols)
+    // The row starts so many elements into x and y.
+    Row(const uint16_t *x, uint16_t *y, int64_t start, int length)
     {
-        const uint32_t row = RowTeam::number();
-        const int64_t start = int64_t{row} * cols;
-        const int length = row < rows ? cols : 0, me = RowTeam::member();
+        const int me = RowTeam::member();
         const int head = ALIGNED ? 0 : min(static_cast<int>(-start & (VECTOR - 1)), length);
         const int vectors = (length - head) / VECTOR, tail = head + vectors * VECTOR;
 
         source = reinterpret_cast<const uint4 *>(x + start + head) + me;
         target = reinterpret_cast<uint4 *>(y + start + head) + me;
         reach = vectors - me;
-        const int own = head + me * VECTOR;
+        own = head + me * VECTOR;
         loose_offset[0] = me - own;
         loose_offset[1] = tail + me - own;
         has_loose[0] = !ALIGNED && me < head;
@@ -46,9 +46,24 @@ class Row
 
     bool has(int index) const { return index * TEAM < reach; }
 
+    // How many elements after the start of the thread's first vector a column lies.
+    int offset_of(int col) const { return col - own; }
+
+    bool is_loose(int end, int col) const
+    {
+        return has_loose[end] && offset_of(col) == loose_offset[end];
+    }
+
+    bool holds(int col) const
+    {
+        const int offset = offset_of(col), vector = offset / VECTOR;
+        return (offset >= 0 && vector % TEAM == 0 && vector < reach) || is_loose(0, col) ||
+               is_loose(1, col);
+    }
+
     uint4 load(int index) const
     {
-        return has(index) ? __ldg(source + index * TEAM)
+        return has(index) ? read(source + index * TEAM)
                           : uint4{NO_LOGITS, NO_LOGITS, NO_LOGITS, NO_LOGITS};
     }
 
@@ -67,7 +82,7 @@ class Row
     {
         const auto at = [&](int end) -> uint32_t {
             const uint16_t *logit = reinterpret_cast<const uint16_t *>(source) + loose_offset[end];
-            return has_loose[end] ? __ldg(logit) : NO_LOGITS >> 16;
+            return has_loose[end] ? read(logit) : NO_LOGITS >> 16;
         };
         return at(0) | at(1) << 16;
     }
@@ -84,12 +99,43 @@ class Row
     }
 
   private:
+    template <class T>
+    static T read(const T *address)
+    {
+        return IN_PLACE ? *address : __ldg(address);
+    }
+
     const uint4 *source;  // the thread's first vector
     uint4 *target;
+    int own;              // the column at which it starts
     int reach;            // vectors from there to the row's end
     int loose_offset[2];  // in elements from there
     bool has_loose[2];
 };
+
+// The team's row of a whole matrix. Teams beyond the last row get an empty one.
+inline Row<false> row_of_team(const uint16_t *x, uint16_t *y, int rows, int cols)
+{
+    const uint32_t row = RowTeam::number();
+    return {x, y, int64_t{row} * cols, row < rows ? cols : 0};
+}
+
+// Calls visit(index, logits) for each of the thread's vectors, with several loads in flight.
+template <bool IN_PLACE, class Visit>
+void pass_over(const Row<IN_PLACE> &row, Visit visit)
+{
+    constexpr int IN_FLIGHT = 4;
+#pragma unroll 1
+    for (int first = 0; row.has(first); first += IN_FLIGHT) {
+        uint4 logits[IN_FLIGHT];
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; ++i)
+            logits[i] = row.load(first + i);
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; ++i)
+            visit(first + i, logits[i]);
+    }
+}
 
 // The maximum is taken on pairs as they lie. It passes over a NaN, whose weight then spoils the
 // sum.
@@ -99,10 +145,14 @@ inline uint32_t raise_tops(uint32_t tops, uint4 logits)
                                                    larger_bf16_pair(logits.z, logits.w)));
 }
 
+inline float top_of_pair(uint32_t tops)
+{
+    return fmaxf(low_bf16(tops), high_bf16(tops));
+}
+
 inline float top_of_row(uint32_t tops)
 {
-    return RowTeam::reduce(fmaxf(low_bf16(tops), high_bf16(tops)),
-                           [](float a, float b) { return fmaxf(a, b); });
+    return RowTeam::reduce(top_of_pair(tops), [](float a, float b) { return fmaxf(a, b); });
 }
 
 // Returns the weights' sum.

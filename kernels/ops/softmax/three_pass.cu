@@ -2,28 +2,11 @@
 // of any length, and the later passes find in the caches as much as has stayed there.
 #include "ops/softmax/row.cuh"
 
-// Calls visit(index, logits) for each of the thread's vectors, with several loads in flight.
-template <class Visit>
-void pass_over(const Row &row, Visit visit)
-{
-    constexpr int IN_FLIGHT = 4;
-#pragma unroll 1
-    for (int first = 0; row.has(first); first += IN_FLIGHT) {
-        uint4 logits[IN_FLIGHT];
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; ++i)
-            logits[i] = row.load(first + i);
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; ++i)
-            visit(first + i, logits[i]);
-    }
-}
-
 extern "C" __global__ __launch_bounds__(BLOCK_THREADS) void softmax_three_pass(const uint16_t *x,
                                                                                uint16_t *y,
                                                                                int rows, int cols)
 {
-    const Row row(x, y, rows, cols);
+    const auto row = row_of_team(x, y, rows, cols);
     const uint32_t loose_logits = row.load_loose();
 
     uint32_t tops = loose_logits;
