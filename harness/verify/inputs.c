@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "reference/launch.h"
-#include "verify/safetensors.h"
+#include "verify/labels.h"
 
 static const char *const distribution_names[] = {
     [NORMAL] = "normal", [UNIFORM] = "uniform", [OUTLIERS] = "outliers",
@@ -26,10 +26,13 @@ static float scale_of(const struct operand *operand)
 static bool draw_operand(const struct subject *subject, const struct operand *operand,
                          enum distribution distribution, void *memory, struct error *error)
 {
+    const uint64_t key = mix64(mix64(subject->seed) + hash_text(operand->name));
+    if (operand->classes)
+        return labels_draw(subject->machine, operand, key, memory, error);
     const struct draw_pass draw = {
         .view = tensor_view(operand->tensor, memory),
         .distribution = distribution,
-        .key = mix64(mix64(subject->seed) + hash_text(operand->name)),
+        .key = key,
         .scale = scale_of(operand),
     };
     return run_draw(subject->machine, draw, (int)operand->tensor.rows,
@@ -43,6 +46,8 @@ static bool upload_operand(struct machine *machine, const struct tensor_file *fi
     struct stored_tensor stored;
     if (!tensor_file_find(file, name, operand, &stored, error))
         return false;
+    if (operand->classes)
+        return labels_read(machine, operand, file, &stored, (int32_t *)memory, error);
     const bool bf16 = operand->tensor.format.element == BF16;
     const int64_t elements = operand->tensor.rows * operand->tensor.cols, size = bf16 ? 2 : 4;
     for (int64_t first = 0; first < elements; first += MAX_VALUES_READ) {
@@ -137,7 +142,8 @@ static bool check_tensors(const struct tensor_file *file, const struct problem *
         if (!json_object_get(file->header, name))
             continue;
         struct stored_tensor stored;
-        if (!tensor_file_find(file, name, operand, &stored, error))
+        if (!tensor_file_find(file, name, operand, &stored, error) ||
+            (operand->classes && !labels_read(NULL, operand, file, &stored, NULL, error)))
             return false;
         any = true;
     }

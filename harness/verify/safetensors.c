@@ -18,12 +18,14 @@ union stored_values {
     uint16_t halves[MAX_VALUES_READ];
     float floats[MAX_VALUES_READ];
     double doubles[MAX_VALUES_READ];
+    int32_t words[MAX_VALUES_READ];
+    int64_t longs[MAX_VALUES_READ];
 };
 
 struct stored_type {
     const char *name;
     int bytes;
-    float (*value)(const union stored_values *values, int index);
+    float (*value)(const union stored_values *values, int index); /* NULL for integers */
 };
 
 static float from_bf16(const union stored_values *values, int index)
@@ -50,10 +52,8 @@ static float from_f64(const union stored_values *values, int index)
 }
 
 static const struct stored_type stored_types[] = {
-    {"BF16", 2, from_bf16},
-    {"F16", 2, from_f16},
-    {"F32", 4, from_f32},
-    {"F64", 8, from_f64},
+    {"BF16", 2, from_bf16}, {"F16", 2, from_f16}, {"F32", 4, from_f32},
+    {"F64", 8, from_f64},   {"I32", 4, NULL},     {"I64", 8, NULL},
 };
 
 static bool read_at(const struct tensor_file *file, void *data, int64_t bytes, int64_t offset,
@@ -126,13 +126,14 @@ void tensor_file_close(struct tensor_file *file)
     close(file->descriptor);
 }
 
-static bool find_type(const char *name, const struct stored_type **type, struct error *error)
+static bool find_type(const char *name, bool integers, const struct stored_type **type,
+                      struct error *error)
 {
     for (*type = stored_types; name && *type < stored_types + COUNT_OF(stored_types); ++*type)
-        if (strcmp(name, (*type)->name) == 0)
+        if (strcmp(name, (*type)->name) == 0 && integers == !(*type)->value)
             return true;
-    return fail(error, BAD_INPUT, "its dtype is %s, and must be BF16, F16, F32 or F64",
-                name ? name : "missing");
+    return fail(error, BAD_INPUT, "its dtype is %s, and must be %s", name ? name : "missing",
+                integers ? "I32 or I64" : "BF16, F16, F32 or F64");
 }
 
 json_t *stored_shape(const struct operand *operand)
@@ -145,25 +146,32 @@ json_t *stored_shape(const struct operand *operand)
     return shape;
 }
 
-static bool is_matrix(const json_t *shape, struct tensor tensor)
+static bool first_dimensions_make(const json_t *shape, size_t count, int64_t product)
+{
+    for (size_t i = 0; i < count; ++i) {
+        const int64_t size = json_integer_value(json_array_get(shape, i));
+        if (size <= 0 || product % size != 0)
+            return false;
+        product /= size;
+    }
+    return product == 1;
+}
+
+/* Labels are one for each row of some matrix, so they may be divided as its rows may. */
+static bool is_laid_out_alike(const json_t *shape, const struct operand *operand)
 {
     const size_t rank = json_array_size(shape);
-    if (rank == 0 || json_integer_value(json_array_get(shape, rank - 1)) != tensor.cols)
-        return false;
-    int64_t rows = tensor.rows;
-    for (size_t i = 0; i + 1 < rank; ++i) {
-        const int64_t size = json_integer_value(json_array_get(shape, i));
-        if (size <= 0 || rows % size != 0)
-            return false;
-        rows /= size;
-    }
-    return rows == 1;
+    const struct tensor tensor = operand->tensor;
+    if (rank == 0 || operand->classes)
+        return rank > 0 && first_dimensions_make(shape, rank, tensor.cols);
+    return json_integer_value(json_array_get(shape, rank - 1)) == tensor.cols &&
+           first_dimensions_make(shape, rank - 1, tensor.rows);
 }
 
 static bool check_shape(const json_t *shape, const struct operand *operand, struct error *error)
 {
     json_t *wanted = stored_shape(operand);
-    const bool fits = json_equal(shape, wanted) || is_matrix(shape, operand->tensor);
+    const bool fits = json_equal(shape, wanted) || is_laid_out_alike(shape, operand);
     if (!fits) {
         char *found = json_dumps(shape, JSON_ENCODE_ANY), *needed = json_dumps(wanted, 0);
         fail(error, BAD_INPUT, "its shape is %.200s, and this case needs %s",
@@ -199,7 +207,8 @@ bool tensor_file_find(const struct tensor_file *file, const char *name,
 {
     const json_t *entry = json_object_get(file->header, name);
     const int64_t elements = operand->tensor.rows * operand->tensor.cols;
-    return (find_type(json_string_value(json_object_get(entry, "dtype")), &stored->type, error) &&
+    const char *type = json_string_value(json_object_get(entry, "dtype"));
+    return (find_type(type, operand->tensor.format.element == I32, &stored->type, error) &&
             check_shape(json_object_get(entry, "shape"), operand, error) &&
             locate(file, json_object_get(entry, "data_offsets"), elements, stored, error)) ||
            fail_within(error, "%s: tensor \"%s\"", file->path, name);
@@ -214,6 +223,18 @@ bool tensor_file_read(const struct tensor_file *file, const struct stored_tensor
         return false;
     for (int i = 0; i < count; ++i)
         values[i] = stored->type->value(&raw, i);
+    return true;
+}
+
+bool tensor_file_read_integers(const struct tensor_file *file, const struct stored_tensor *stored,
+                               int64_t first, int count, int64_t *values, struct error *error)
+{
+    union stored_values raw;
+    const int64_t size = stored->type->bytes;
+    if (!read_at(file, &raw, count * size, stored->offset + first * size, error))
+        return false;
+    for (int i = 0; i < count; ++i)
+        values[i] = size == sizeof *raw.longs ? raw.longs[i] : raw.words[i];
     return true;
 }
 

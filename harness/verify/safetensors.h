@@ -25,16 +25,20 @@ struct stored_tensor {
 json_t *stored_shape(const struct operand *operand);
 
 /* Finds the tensor `name`, which the header must list, and checks that it can stand for `operand`:
- * it has its dimensions, or else its columns and leading dimensions whose product is its rows. */
+ * it has its dimensions, or else its columns and leading dimensions whose product is its rows.
+ * Labels may have any dimensions whose product is their number. */
 bool tensor_file_find(const struct tensor_file *file, const char *name,
                       const struct operand *operand, struct stored_tensor *stored,
                       struct error *error);
 
 enum { MAX_VALUES_READ = 8192 };
 
-/* Reads elements `first` up to `first + count`. */
+/* Reads elements `first` up to `first + count`: the second of an I32 operand, the first of any
+ * other. */
 bool tensor_file_read(const struct tensor_file *file, const struct stored_tensor *stored,
                       int64_t first, int count, float *values, struct error *error);
+bool tensor_file_read_integers(const struct tensor_file *file, const struct stored_tensor *stored,
+                               int64_t first, int count, int64_t *values, struct error *error);
 
 /* The name under which files hold an operand's starting value: NAME, or NAME_before for an
  * accumulator. */

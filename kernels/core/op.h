@@ -41,6 +41,8 @@ struct operand {
     bool reread;      /* an OUTPUT that backward reads in place of inputs, so it counts as saved */
     bool is_loss;     /* one f32, which rows record */
     bool is_compared; /* with that of the op's baseline */
+    /* For I32 labels: each is at least zero and below this, or is IGNORED_LABEL. */
+    int64_t classes;
     /* Optional: a further factor on values that are drawn. */
     double draw_scale;
     /* Optional, for a result far more exact than the others: its distance counts so many times. */

@@ -9,6 +9,9 @@
 
 enum element { BF16, F32, U64, E4M3, E5M2, E2M1, I32 };
 
+/* Among I32 labels, marks a token that has none. */
+enum { IGNORED_LABEL = -100 };
+
 /* Which elements share a scale. Stored scales decode: value = code * scale. */
 enum blocking {
     UNSCALED,

@@ -203,6 +203,20 @@ bool put_quantized(struct reference *reference, int operand, struct source sourc
     return true;
 }
 
+bool put_zeros(struct reference *reference, int operand, int rows, int cols)
+{
+    const struct workspace *workspace = reference->workspace;
+    for (struct region region = first_region(workspace, rows, cols); region.rows > 0;
+         region = next_region(workspace, rows, cols, region)) {
+        const struct slab zeros = workspace_slab(workspace, SLOT_RESULT, region);
+        const int64_t bytes = (int64_t)sizeof(struct strip) * region.rows * zeros.across;
+        if (!machine_fill(workspace->machine, zeros.strips, 0, bytes, reference->error) ||
+            !reference->sink->values(reference, operand, region, zeros, zeros))
+            return false;
+    }
+    return true;
+}
+
 bool put_state(struct reference *reference, int operand, const void *bytes)
 {
     return reference->sink->state(reference, operand, bytes);

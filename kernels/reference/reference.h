@@ -71,6 +71,7 @@ struct product sum_of_rows(struct source matrix);
 bool put_product(struct reference *reference, int operand, struct product product);
 bool put_quantized(struct reference *reference, int operand, struct source source,
                    struct quantizer quantizer);
+bool put_zeros(struct reference *reference, int operand, int rows, int cols);
 bool put_state(struct reference *reference, int operand, const void *bytes);
 
 /* These give a plain operand a band of its rows, from row `first` on: a multiple of STRIP. */

@@ -176,6 +176,8 @@ PORTABLE float read_element(const struct view *view, int row, int col)
 {
     if (view->tensor.format.element == BF16)
         return bf16_value(((const uint16_t *)row_at(view, row))[col]);
+    if (view->tensor.format.element == I32)
+        return (float)((const int32_t *)row_at(view, row))[col];
     return ((const float *)row_at(view, row))[col];
 }
 

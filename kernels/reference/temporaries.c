@@ -53,19 +53,9 @@ static struct reference redirected(const struct reference *reference,
 
 bool set_zero(struct reference *reference, struct source into)
 {
-    const struct workspace *workspace = reference->workspace;
     struct destination destination = {into, 0};
     struct reference keeper = redirected(reference, &destination);
-    const int rows = source_rows(&into), cols = source_cols(&into);
-    for (struct region region = first_region(workspace, rows, cols); region.rows > 0;
-         region = next_region(workspace, rows, cols, region)) {
-        const struct slab zeros = workspace_slab(workspace, SLOT_RESULT, region);
-        const int64_t bytes = (int64_t)sizeof(struct strip) * region.rows * zeros.across;
-        if (!machine_fill(workspace->machine, zeros.strips, 0, bytes, reference->error) ||
-            !keep_values(&keeper, 0, region, zeros, zeros))
-            return false;
-    }
-    return true;
+    return put_zeros(&keeper, 0, source_rows(&into), source_cols(&into));
 }
 
 bool set_sum(struct reference *reference, struct source into, struct source source,
