@@ -1,4 +1,4 @@
-op_names = ['quantize', 'softmax', 'rope', 'norm', 'attention', 'delta_net', 'ln_mlp', 'ffn_fusion', 'gemm', 'linear']
+op_names = ['quantize', 'softmax', 'rope', 'norm', 'attention', 'delta_net', 'ln_mlp', 'ffn_fusion', 'gemm', 'linear', 'lm_loss']
 
 subdir('activation')
 subdir('regroup')
