@@ -55,6 +55,8 @@ unsigned __float_as_uint(float);
 int __float_as_int(float);
 float __uint_as_float(unsigned), __int_as_float(int);
 int __any_sync(unsigned lanes, int predicate), __reduce_add_sync(unsigned lanes, int value);
+unsigned __ballot_sync(unsigned lanes, int predicate);
+int __ffs(int);
 float __fdividef(float, float);
 float __saturatef(float), __fadd_ru(float, float), __fmaf_ru(float, float, float);
 
@@ -62,6 +64,6 @@ extern "C" {
 float log1pf(float), expm1f(float);
 float fabsf(float), sqrtf(float), expf(float), exp2f(float), logf(float), log2f(float);
 float fminf(float, float), fmaxf(float, float), copysignf(float, float), fmaf(float, float, float);
-float rsqrtf(float), log1pf(float), ceilf(float), floorf(float), rintf(float);
+float rsqrtf(float), expm1f(float), log1pf(float), ceilf(float), floorf(float), rintf(float);
 double sqrt(double), pow(double, double), cos(double), sin(double);
 }

@@ -27,7 +27,7 @@ inline uint4 look_up(const Octet &octet, const view &table, const uint32_t *indi
 {
     return octet.gather([&](int place, int col) {
         const uint32_t row = indices[place];
-        return row < table.tensor.rows ? run_from(table, static_cast<int>(row), col)
+        return row < table.tensor.rows ? Rows(table).from(static_cast<int>(row), col)
                                        : Run{&NAN_CODE, 1};
     });
 }

@@ -1,10 +1,9 @@
 #include "device/activation.cuh"
 #include "ops/minor/octet.cuh"
 
-inline void load_gates(const Octet &octet, const view &source, int offset, float (&g)[OCTET])
+inline uint4 load_gates(const Octet &octet, const view &source, int offset)
 {
-    unpack_bf16(octet.gather([&](int row, int col) { return run_from(source, row, offset + col); }),
-                g);
+    return octet.gather([&](int row, int col) { return Rows(source).from(row, offset + col); });
 }
 
 extern "C" __global__ __launch_bounds__(OCTET_THREADS) void gate_forward(view x, view source,
@@ -13,9 +12,10 @@ extern "C" __global__ __launch_bounds__(OCTET_THREADS) void gate_forward(view x,
     const Octet octet(x);
     if (octet.is_outside())
         return;
+    const uint4 x_words = octet.load(x);
     float values[OCTET], g[OCTET];
-    octet.load(x, values);
-    load_gates(octet, source, offset, g);
+    unpack_bf16(load_gates(octet, source, offset), g);
+    unpack_bf16(x_words, values);
 #pragma unroll
     for (int i = 0; i < OCTET; ++i)
         values[i] *= curve_at<CURVE_SIGMOID>(g[i]).value;
@@ -29,10 +29,11 @@ extern "C" __global__ __launch_bounds__(OCTET_THREADS) void gate_backward(view x
     const Octet octet(x);
     if (octet.is_outside())
         return;
+    const uint4 x_words = octet.load(x), dy_words = octet.load(dy);
     float values[OCTET], gradients[OCTET], g[OCTET];
-    octet.load(x, values);
-    octet.load(dy, gradients);
-    load_gates(octet, source, offset, g);
+    unpack_bf16(load_gates(octet, source, offset), g);
+    unpack_bf16(x_words, values);
+    unpack_bf16(dy_words, gradients);
 #pragma unroll
     for (int i = 0; i < OCTET; ++i) {
         const CurvePoint sigmoid = curve_at<CURVE_SIGMOID>(g[i]);

@@ -17,11 +17,23 @@ struct Run {
     int length;
 };
 
-// The rest of a row.
-inline Run run_from(const view &matrix, int row, int col)
+// A plain bf16 matrix, in few enough registers to choose among several.
+class Rows
 {
-    return {row_of<uint16_t>(matrix, row) + col, static_cast<int>(matrix.tensor.cols) - col};
-}
+  public:
+    explicit Rows(const view &matrix)
+        : cols(static_cast<int>(matrix.tensor.cols)), data(row_of<uint16_t>(matrix, 0))
+    {
+    }
+
+    // The rest of a row.
+    Run from(int row, int col) const { return {data + int64_t{row} * cols + col, cols - col}; }
+
+    int cols;
+
+  private:
+    const uint16_t *data;
+};
 
 class Octet
 {
@@ -44,7 +56,7 @@ class Octet
             reinterpret_cast<uint64_t>(run.first) % sizeof(uint4) == 0)
             return __ldg(reinterpret_cast<const uint4 *>(run.first));
 
-        uint32_t values[OCTET] = {};
+        uint32_t codes[OCTET] = {};
 #pragma unroll
         for (int i = 0; i < OCTET; ++i, ++col, --run.length) {
             if (i == count)
@@ -53,22 +65,23 @@ class Octet
                 run = locate(++row, col = 0);
             else if (run.length == 0)
                 run = locate(row, col);
-            values[i] = __ldg(run.first++);
+            codes[i] = __ldg(run.first++);
         }
-        return {values[0] | values[1] << 16, values[2] | values[3] << 16,
-                values[4] | values[5] << 16, values[6] | values[7] << 16};
+        return joined(codes);
     }
 
     // These take any matrix of the same size: in bf16, or in f32 where they say so.
 
-    void load(const view &matrix, float (&values)[OCTET]) const
+    uint4 load(const view &matrix) const
     {
         const uint16_t *from = in<uint16_t>(matrix);
         if (count == OCTET)
-            return unpack_bf16(*reinterpret_cast<const uint4 *>(from), values);
+            return *reinterpret_cast<const uint4 *>(from);
+        uint32_t codes[OCTET];
 #pragma unroll
         for (int i = 0; i < OCTET; ++i)
-            values[i] = i < count ? low_bf16(from[i]) : 0;
+            codes[i] = i < count ? from[i] : 0;
+        return joined(codes);
     }
 
     void store(const view &matrix, uint4 eight) const
@@ -96,6 +109,12 @@ class Octet
     const int64_t first;
 
   private:
+    static uint4 joined(const uint32_t (&codes)[OCTET])
+    {
+        return {codes[0] | codes[1] << 16, codes[2] | codes[3] << 16, codes[4] | codes[5] << 16,
+                codes[6] | codes[7] << 16};
+    }
+
     template <class T>
     T *in(const view &matrix) const
     {

@@ -9,15 +9,17 @@ extern "C" __global__ __launch_bounds__(OCTET_THREADS) void copy_columns(view re
     if (octet.is_outside())
         return;
     const auto locate = [&](int row, int col) {
-        // A run that starts past the end of its row is short by its column in the next matrix.
-        Run run = run_from(a, row, offset + col);
-        if (run.length <= 0)
-            run = run_from(b, row, -run.length);
-        if (run.length <= 0)
-            run = run_from(c, row, -run.length);
-        if (run.length <= 0)
-            run = run_from(d, row, -run.length);
-        return run;
+        const Rows later[] = {Rows(b), Rows(c), Rows(d)};
+        Rows source(a);
+        col += offset;
+#pragma unroll
+        for (const Rows next : later) {
+            if (col >= source.cols) {
+                col -= source.cols;
+                source = next;
+            }
+        }
+        return source.from(row, col);
     };
     octet.store(result, octet.gather(locate));
 }
