@@ -22,15 +22,13 @@ void rig_open(struct rig *rig, struct machine *machine, const char *name, const 
     rig_open_problem(rig, machine, &problem, data, slab_side);
 }
 
-void rig_open_problem(struct rig *rig, struct machine *machine, const struct problem *problem,
-                      const char *data, int slab_side)
+static void open_for(struct rig *rig, const struct device *device, struct machine *machine,
+                     const struct problem *problem, const char *data, int slab_side)
 {
     struct error error;
-    struct device cpu;
     *rig = (struct rig){.candidate = {.problem = *problem, .data = data}};
-    assert_done(device_describe("cpu", &cpu, &error), error);
-    rig->plan =
-        plan_create(&rig->candidate.problem, NULL, &cpu, &(struct plan_options){.seed = 7}, &error);
+    rig->plan = plan_create(&rig->candidate.problem, NULL, device,
+                            &(struct plan_options){.seed = 7}, &error);
     assert_done(rig->plan, error);
 
     int64_t offsets[COUNT_OF(rig->addresses)];
@@ -49,6 +47,21 @@ void rig_open_problem(struct rig *rig, struct machine *machine, const struct pro
     slab_size_admit_reference(&size, rig->plan->parts[0]);
     assert_done(checker_open(&rig->checker, machine, size, &error), error);
     assert_done(fill_inputs(&rig->subject, &error), error);
+}
+
+void rig_open_problem(struct rig *rig, struct machine *machine, const struct problem *problem,
+                      const char *data, int slab_side)
+{
+    struct error error;
+    struct device cpu;
+    assert_done(device_describe("cpu", &cpu, &error), error);
+    open_for(rig, &cpu, machine, problem, data, slab_side);
+}
+
+void rig_open_native(struct rig *rig, struct machine *machine, const struct problem *problem,
+                     const char *data)
+{
+    open_for(rig, &machine->device, machine, problem, data, SLAB_SIDE_MULTIPLE);
 }
 
 void rig_close(struct rig *rig)

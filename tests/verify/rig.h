@@ -35,6 +35,9 @@ void rig_open(struct rig *rig, struct machine *machine, const char *name, const 
               int slab_side);
 void rig_open_problem(struct rig *rig, struct machine *machine, const struct problem *problem,
                       const char *data, int slab_side);
+/* The same, planned for the machine itself. */
+void rig_open_native(struct rig *rig, struct machine *machine, const struct problem *problem,
+                     const char *data);
 void rig_close(struct rig *rig);
 
 /* Runs a phase of the whole op's reference, and stores its results. */
