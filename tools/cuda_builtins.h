@@ -61,7 +61,6 @@ float __fdividef(float, float);
 float __saturatef(float), __fadd_ru(float, float), __fmaf_ru(float, float, float);
 
 extern "C" {
-float log1pf(float), expm1f(float);
 float fabsf(float), sqrtf(float), expf(float), exp2f(float), logf(float), log2f(float);
 float fminf(float, float), fmaxf(float, float), copysignf(float, float), fmaf(float, float, float);
 float rsqrtf(float), expm1f(float), log1pf(float), ceilf(float), floorf(float), rintf(float);
