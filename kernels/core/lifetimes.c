@@ -42,13 +42,12 @@ static void trace_step(struct plan *plan, int index)
     }
 }
 
-/* A part is judged when its emitter's last step ends, so its operands must all last until then. */
-static void trace_span(struct plan *plan, const struct span *span)
+/* A leaf is judged when its emitter's last step ends, so its operands must all last until then. */
+static void trace_span(struct plan *plan, const struct part_span *span)
 {
     const struct part *part = plan->parts[span->part];
-    const int first = plan->phase_start[span->phase] + span->first;
-    const int last = plan->phase_start[span->phase] + span->end - 1;
-    for (int slot = 0; first <= last && slot < MAX_OPERANDS; ++slot) {
+    const int first = span->first, last = span->end - 1;
+    for (int slot = 0; is_leaf(part) && slot < MAX_OPERANDS; ++slot) {
         const buffer_id id = part->buffers[slot];
         if (id && (part->operands[slot].phase == span->part_phase ||
                    is_used_between(plan, id, first, last)))
@@ -56,7 +55,18 @@ static void trace_span(struct plan *plan, const struct span *span)
     }
 }
 
-void plan_trace_lifetimes(struct plan *plan)
+/* Verification would not notice: only the second launch would find other contents. */
+static bool check_setup_leaves_no_scratch(const struct plan *plan, struct error *error)
+{
+    const unsigned both = 1u << SETUP | 1u << FORWARD;
+    for (buffer_id id = 1; id < plan->buffer_count; ++id)
+        if (plan->buffers[id].kind == SCRATCH && (plan->buffers[id].phases & both) == both)
+            return fail(error, WRONG, "%s is scratch, but both setup and forward use it",
+                        plan->buffers[id].name);
+    return true;
+}
+
+bool plan_trace_lifetimes(struct plan *plan, struct error *error)
 {
     for (buffer_id id = 0; id < plan->buffer_count; ++id) {
         plan->buffers[id].first_step = plan->step_count;
@@ -64,12 +74,13 @@ void plan_trace_lifetimes(struct plan *plan)
     }
     for (int index = 0; index < plan->step_count; ++index)
         trace_step(plan, index);
-    for (int index = 0; index < plan->emission->span_count; ++index)
-        trace_span(plan, &plan->emission->spans[index]);
+    for (int index = 0; index < plan->span_count; ++index)
+        trace_span(plan, &plan->spans[index]);
     for (buffer_id id = 1; id < plan->buffer_count; ++id) {
         const struct buffer *buffer = &plan->buffers[id];
         struct buffer *owner = &plan->buffers[buffer_owner(plan, id)];
         keep_alive(owner, buffer->first_step, buffer->last_step);
         owner->phases |= buffer->phases;
     }
+    return !plan_trains_in_forward(plan) || check_setup_leaves_no_scratch(plan, error);
 }

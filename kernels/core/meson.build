@@ -1,5 +1,7 @@
 kernel_sources += files(
+  'buffers.c',
   'device.c',
+  'directory.c',
   'encoding.c',
   'error.c',
   'keys.c',

@@ -145,7 +145,7 @@ struct op {
 
     /* Optional, for a composite without a reference, whose distinct parts alone are judged: the
      * problem whose result stands in for the exact one. `check_limit` then bounds `error`, which is
-     * that of the operands marked `is_compared`. */
+     * that of the operands marked `is_compared`. It depends on the shape and the pass alone. */
     struct problem (*baseline)(const struct problem *problem);
     /* Optional, for an op that is a whole training step: the tokens that it trains on. Its rows
      * then have their rates, and its regime is sustained unless another is asked for. */

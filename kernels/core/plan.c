@@ -5,88 +5,8 @@
 #include <string.h>
 
 #include "core/emission.h"
-#include "core/placement.h"
 #include "core/system.h"
 #include "core/text.h"
-
-static void join_path(char *text, size_t capacity, const char *path, const char *name)
-{
-    text[0] = '\0';
-    text_append(text, capacity, "%s%s%s", path, path[0] ? "." : "", name);
-}
-
-static buffer_id add_buffer(struct plan *plan, const struct part *part, const char *name,
-                            enum buffer_kind kind, struct tensor tensor, struct error *error)
-{
-    struct buffer buffer = {.kind = kind, .tensor = tensor};
-    join_path(buffer.name, sizeof buffer.name, part->path, name);
-    if (tensor.cols > 0 && tensor.rows > MAX_ELEMENTS / tensor.cols)
-        return fail(error, OUT_OF_MEMORY, "%s, of %" PRId64 " x %" PRId64 ", fits in no memory",
-                    buffer.name, tensor.rows, tensor.cols);
-    buffer.bytes = tensor_layout(tensor).bytes;
-
-    struct buffer *buffers = grow_array(plan->buffers, plan->buffer_count, sizeof *buffers);
-    if (!buffers)
-        return out_of_host_memory(error);
-    plan->buffers = buffers;
-    buffers[plan->buffer_count] = buffer;
-    return plan->buffer_count++;
-}
-
-static buffer_id add_own_buffer(struct plan *plan, const char *name, enum buffer_kind kind,
-                                struct tensor tensor)
-{
-    struct emission *emission = plan->emission;
-    const struct part *part = plan->parts[emission->current.part];
-    return add_buffer(plan, part, name, kind, tensor, &emission->noted);
-}
-
-buffer_id plan_scratch(struct plan *plan, const char *name, struct tensor tensor)
-{
-    return add_own_buffer(plan, name, SCRATCH, tensor);
-}
-
-buffer_id plan_state(struct plan *plan, const char *name, struct tensor tensor)
-{
-    return add_own_buffer(plan, name, STATE, tensor);
-}
-
-static bool check_window(const struct buffer *window, const struct buffer *whole, int64_t offset,
-                         struct error *error)
-{
-    if (offset % BUFFER_ALIGNMENT != 0)
-        return fail(error, WRONG, "the window %s starts at byte %" PRId64 ", no multiple of %d",
-                    window->name, offset, BUFFER_ALIGNMENT);
-    if (offset < 0 || window->bytes > whole->bytes - offset)
-        return fail(error, WRONG, "the window %s does not lie within %s", window->name,
-                    whole->name);
-    return true;
-}
-
-buffer_id plan_window(struct plan *plan, const char *name, buffer_id whole, int64_t offset,
-                      struct tensor tensor)
-{
-    if (plan->emission->noted.status != OK)
-        return 0;
-    const buffer_id id = add_own_buffer(plan, name, plan->buffers[whole].kind, tensor);
-    struct buffer *window = &plan->buffers[id];
-    if (!id || !check_window(window, &plan->buffers[whole], offset, &plan->emission->noted))
-        return 0;
-    window->whole = buffer_owner(plan, whole);
-    window->offset = plan->buffers[whole].offset + offset;
-    return id;
-}
-
-void plan_publish(struct plan *plan, buffer_id id)
-{
-    if (!id)
-        return;
-    struct buffer *buffer = &plan->buffers[id];
-    if (buffer->kind == SCRATCH || is_packed(buffer->tensor.format))
-        fail(&plan->emission->noted, WRONG, "%s is scratch or packed, and cannot be published",
-             buffer->name);
-    buffer->is_published = true;
-}
 
 static void add_step(struct plan *plan, struct step step)
 {
@@ -156,20 +76,22 @@ static bool emit(struct plan *plan, const struct part *part, enum phase part_pha
         return true;
 
     struct emission *emission = plan->emission;
-    const struct span outer = emission->current;
-    struct span span = {part->index, part_phase, phase, .first = emission->step_counts[phase]};
+    const struct part_span outer = emission->current;
+    struct part_span span = {part->index, part_phase, phase, .first = emission->step_counts[phase]};
     emission->current = span;
     const bool emitted = emit_phase(plan, part, error);
     emission->current = outer;
     if (take_noted_failure(emission, error) || !emitted)
         return false;
 
-    struct span *spans = grow_array(emission->spans, emission->span_count, sizeof *spans);
+    span.end = emission->step_counts[phase];
+    if (span.end == span.first)
+        return true;
+    struct part_span *spans = grow_array(plan->spans, plan->span_count, sizeof *spans);
     if (!spans)
         return out_of_host_memory(error);
-    span.end = emission->step_counts[phase];
-    emission->spans = spans;
-    spans[emission->span_count++] = span;
+    plan->spans = spans;
+    spans[plan->span_count++] = span;
     return true;
 }
 
@@ -184,7 +106,7 @@ static struct checkpoint checkpoint_of(const struct plan *plan)
     struct checkpoint checkpoint = {
         .buffers = plan->buffer_count,
         .parts = plan->part_count,
-        .spans = plan->emission->span_count,
+        .spans = plan->span_count,
         .emulated = plan->emulated,
     };
     memcpy(checkpoint.steps, plan->emission->step_counts, sizeof checkpoint.steps);
@@ -194,10 +116,10 @@ static struct checkpoint checkpoint_of(const struct plan *plan)
 static void roll_back(struct plan *plan, const struct checkpoint *checkpoint)
 {
     while (plan->part_count > checkpoint->parts)
-        free(plan->parts[--plan->part_count]);
+        directory_drop_last(plan);
     plan->buffer_count = checkpoint->buffers;
     plan->emulated = checkpoint->emulated;
-    plan->emission->span_count = checkpoint->spans;
+    plan->span_count = checkpoint->spans;
     memcpy(plan->emission->step_counts, checkpoint->steps, sizeof checkpoint->steps);
 }
 
@@ -243,10 +165,25 @@ static bool emit_first_variant(struct plan *plan, struct part *part, struct erro
     return fail(error, UNSUPPORTED, "no variant of %s runs on %s", op->name, plan->device.name);
 }
 
+bool plan_trains_in_forward(const struct plan *plan)
+{
+    const struct part *whole = plan->parts[0];
+    const bool *passes = whole->problem.op->passes;
+    return passes[PASS_TRAIN] && !passes[PASS_FWD] && !passes[PASS_BWD] &&
+           !whole->choice.variant->emit[BACKWARD];
+}
+
+static enum buffer_kind kind_made_for(const struct plan *plan, const struct part *part,
+                                      enum buffer_kind kind)
+{
+    const bool is_inner = part->parent >= 0;
+    return is_inner && (kind == OUTPUT || (kind == SAVED && plan_trains_in_forward(plan))) ? SCRATCH
+                                                                                           : kind;
+}
+
 static bool bind_operands(struct plan *plan, struct part *part, const buffer_id *requested,
                           struct error *error)
 {
-    problem_operands(&part->problem, part->operands);
     for (int slot = 0; slot < MAX_OPERANDS; ++slot) {
         const struct operand *operand = &part->operands[slot];
         if (!operand->name)
@@ -256,11 +193,9 @@ static bool bind_operands(struct plan *plan, struct part *part, const buffer_id 
         if (id && !same_tensor(plan->buffers[id].tensor, operand->tensor))
             return fail(error, WRONG, "its %s has another size or format than the buffer %s",
                         operand->name, plan->buffers[id].name);
-        if (!id) {
-            const bool private_output = operand->kind == OUTPUT && part->parent >= 0;
-            id = add_buffer(plan, part, operand->name, private_output ? SCRATCH : operand->kind,
-                            operand->tensor, error);
-        }
+        if (!id)
+            id = plan_add_buffer(plan, part, operand->name,
+                                 kind_made_for(plan, part, operand->kind), operand->tensor, error);
         if (!id)
             return false;
         part->buffers[slot] = id;
@@ -272,19 +207,8 @@ static bool bind_operands(struct plan *plan, struct part *part, const buffer_id 
 static const struct part *add_part(struct plan *plan, const struct part *outline,
                                    const buffer_id *requested, struct error *error)
 {
-    struct part **parts = grow_array(plan->parts, plan->part_count, sizeof(struct part *));
-    if (parts)
-        plan->parts = parts;
-    struct part *part = parts ? malloc(sizeof *part) : NULL;
-    if (!part) {
-        out_of_host_memory(error);
-        return NULL;
-    }
-    *part = *outline;
-    part->index = plan->part_count;
-    part->seed = plan->options.seed;
-    parts[plan->part_count++] = part;
-    if (!bind_operands(plan, part, requested, error))
+    struct part *part = directory_add(plan, outline, error);
+    if (!part || !bind_operands(plan, part, requested, error))
         return NULL;
 
     const struct chooser *chooser = &plan->options.chooser;
@@ -300,11 +224,8 @@ static const struct part *add_part(struct plan *plan, const struct part *outline
 static const struct part *find_label(const struct plan *plan, const char *label, struct part *part)
 {
     part->parent = plan->emission->current.part;
-    join_path(part->path, sizeof part->path, plan->parts[part->parent]->path, label);
-    for (int index = 1; index < plan->part_count; ++index)
-        if (strcmp(plan->parts[index]->path, part->path) == 0)
-            return plan->parts[index];
-    return NULL;
+    name_under(part->path, sizeof part->path, plan->parts[part->parent]->path, label);
+    return directory_find(plan, part->path);
 }
 
 const struct part *plan_find_part(const struct plan *plan, const char *label)
@@ -357,6 +278,11 @@ static bool join_phases(struct plan *plan, struct error *error)
     for (enum phase phase = SETUP; phase < PHASE_COUNT; ++phase)
         for (int index = 0; index < emission->step_counts[phase]; ++index)
             plan->steps[plan->step_count++] = emission->steps[phase][index];
+    for (int index = 0; index < plan->span_count; ++index) {
+        struct part_span *span = &plan->spans[index];
+        span->first += plan->phase_start[span->phase];
+        span->end += plan->phase_start[span->phase];
+    }
     return true;
 }
 
@@ -366,11 +292,8 @@ static bool write_plan(struct plan *plan, const struct part *whole, struct error
     if (!plan->buffers)
         return out_of_host_memory(error);
     plan->buffer_count = 1;
-    if (!add_part(plan, whole, (const buffer_id[MAX_OPERANDS]){0}, error) ||
-        !join_phases(plan, error))
-        return false;
-    plan_trace_lifetimes(plan);
-    return true;
+    return add_part(plan, whole, (const buffer_id[MAX_OPERANDS]){0}, error) &&
+           join_phases(plan, error) && plan_trace_lifetimes(plan, error);
 }
 
 struct plan *plan_create(const struct problem *problem, const struct choice *choice,
@@ -395,7 +318,6 @@ struct plan *plan_create(const struct problem *problem, const struct choice *cho
     plan->emission = NULL;
     for (enum phase phase = SETUP; phase < PHASE_COUNT; ++phase)
         free(emission.steps[phase]);
-    free(emission.spans);
     if (written)
         return plan;
     plan_destroy(plan);
@@ -406,18 +328,21 @@ void plan_destroy(struct plan *plan)
 {
     if (!plan)
         return;
-    for (int index = 0; index < plan->part_count; ++index)
-        free(plan->parts[index]);
-    free(plan->parts);
+    directory_free(plan);
+    free(plan->spans);
     free(plan->buffers);
     free(plan->steps);
     free(plan);
 }
 
-bool step_is_within(const struct plan *plan, int step, const char *path)
+bool part_is_within(const struct plan *plan, int part, const char *path)
 {
-    int part = plan->steps[step].part;
     while (path && part >= 0 && strcmp(plan->parts[part]->path, path) != 0)
         part = plan->parts[part]->parent;
     return part >= 0;
+}
+
+bool step_is_within(const struct plan *plan, int step, const char *path)
+{
+    return part_is_within(plan, plan->steps[step].part, path);
 }

@@ -12,7 +12,8 @@ struct buffer {
     struct tensor tensor;
     int64_t bytes;
     /* The steps between which it must keep its contents, inclusive; first > last if none uses it.
-     * A buffer that a part was given lives through all of that emitter's steps. */
+     * The operands of a leaf, a part that is no composite, live through all of its emitter's steps.
+     */
     int first_step, last_step;
     unsigned phases; /* those in which a step uses it: a set of 1 << phase */
     /* Of a window: the buffer that has the memory, whose kind it shares, and where in it it starts.
@@ -32,11 +33,26 @@ struct part {
     char path[64]; /* the labels from the outermost part down, joined by dots; empty for part 0 */
     int index, parent; /* -1 is part 0's parent */
     struct problem problem;
-    struct choice choice; /* with its tuning complete */
-    struct operand operands[MAX_OPERANDS];
+    struct choice choice;           /* with its tuning complete */
+    const struct operand *operands; /* MAX_OPERANDS of them, one table for all with this problem */
     buffer_id buffers[MAX_OPERANDS];
     uint64_t identity; /* a hash of `path`, which sets this part's random bits apart */
     uint64_t seed;     /* the plan's; library calls and references see only their part */
+};
+
+static inline bool is_leaf(const struct part *part)
+{
+    return !part->problem.op->composite;
+}
+
+/* Orders the parts of one plan, with zero for those that have the same problem and choice. */
+int compare_parts(const struct part *a, const struct part *b);
+
+/* One run of an emitter: its steps from `first` up to `end`, those of its parts included. */
+struct part_span {
+    int part;
+    enum phase part_phase, phase; /* as a step has them */
+    int first, end;
 };
 
 /* Asked about each part, with `choice` as requested, and free to change it. The plan has the parts
@@ -59,11 +75,13 @@ struct plan {
 
     struct buffer *buffers; /* indexed by buffer_id; entry 0 stands for none */
     struct part **parts;
-    struct step *steps; /* phase P is steps phase_start[P] up to phase_start[P + 1] */
-    int buffer_count, part_count, step_count;
+    struct step *steps;      /* phase P is steps phase_start[P] up to phase_start[P + 1] */
+    struct part_span *spans; /* those that have steps; any comes after those within it */
+    int buffer_count, part_count, step_count, span_count;
     int phase_start[PHASE_COUNT + 1];
 
-    struct emission *emission; /* private, while the plan is being written */
+    struct interface *interfaces; /* private: the tables of operands */
+    struct emission *emission;    /* private, while the plan is being written */
 };
 
 /* Plans setup, forward and, unless the pass is `fwd`, backward; pass `fwd` has no buffers for the
@@ -75,14 +93,19 @@ struct plan *plan_create(const struct problem *problem, const struct choice *cho
                          struct error *error);
 void plan_destroy(struct plan *plan);
 
+/* Whether the op's one pass is `train` and its forward phase does all of it. Nothing then waits for
+ * a caller's backward, so what its parts save is scratch. */
+bool plan_trains_in_forward(const struct plan *plan);
+
 /* The buffer that has this one's memory: itself, unless it is a window. */
 static inline buffer_id buffer_owner(const struct plan *plan, buffer_id id)
 {
     return is_window(&plan->buffers[id]) ? plan->buffers[id].whole : id;
 }
 
-/* Whether the step is that of the part with this path, or of a part within it. A NULL path stands
+/* Whether the part, or the step's, is the one with this path or lies within it. A NULL path stands
  * for the whole op. */
+bool part_is_within(const struct plan *plan, int part, const char *path);
 bool step_is_within(const struct plan *plan, int step, const char *path);
 
 /* For emitters. Those without an `error` return no failure: they note it (no host memory, a launch
@@ -108,8 +131,8 @@ struct part_request {
     struct problem problem;
     const struct variant *variant; /* NULL for the first that supports the problem */
     /* Indexed as the part's operands are, whose tensors they must have. Where one is left at zero,
-     * a buffer is made: scratch for an output, else of the operand's kind. One that is given may be
-     * of any kind. */
+     * a buffer is made: scratch for an output, and for a saved operand where the plan trains in
+     * forward; else of the operand's kind. One that is given may be of any kind. */
     buffer_id buffers[MAX_OPERANDS];
     bool shares_identity; /* draws its random bits in the name of the part that adds it */
 };

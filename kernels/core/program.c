@@ -4,11 +4,19 @@
 
 #include "core/machine_driver.h"
 
+struct loaded_step {
+    void *handle;      /* its kernel's function or its library's handle */
+    int opened_before; /* of a call that opened its handle: the last step that did so too, or NONE
+                        */
+};
+
+enum { NONE = -1 };
+
 struct program {
     const struct plan *plan;
     struct machine *machine;
-    int loaded_steps;
-    void *handles[]; /* for each step, its kernel's function or its library's handle */
+    int last_opened;
+    struct loaded_step steps[];
 };
 
 static bool enter(struct machine *machine, struct error *error)
@@ -22,29 +30,47 @@ static void leave(struct machine *machine)
         machine->driver->leave();
 }
 
+/* Calls to one library by parts that are alike share a handle. */
+static bool open_call(struct program *program, int index, struct error *error)
+{
+    const struct plan *plan = program->plan;
+    const struct library *library = plan->steps[index].call.library;
+    const struct part *part = plan->parts[plan->steps[index].part];
+    struct loaded_step *loaded = &program->steps[index];
+    for (int i = program->last_opened; i != NONE; i = program->steps[i].opened_before) {
+        const struct step *earlier = &plan->steps[i];
+        if (earlier->call.library == library &&
+            compare_parts(plan->parts[earlier->part], part) == 0) {
+            loaded->handle = program->steps[i].handle;
+            return true;
+        }
+    }
+    if (!library->open(part, program->machine, &loaded->handle, error))
+        return false;
+    loaded->opened_before = program->last_opened;
+    program->last_opened = index;
+    return true;
+}
+
 static bool load_step(struct program *program, int index, struct error *error)
 {
     const struct step *step = &program->plan->steps[index];
     struct machine *machine = program->machine;
-    void **handle = &program->handles[index];
-    if (step->is_call) {
-        const struct library *library = step->call.library;
-        return !library->open ||
-               library->open(program->plan->parts[step->part], machine, handle, error);
-    }
-    *handle = machine->driver->load(machine, &step->launch, error);
-    return *handle != NULL;
+    if (step->is_call)
+        return !step->call.library->open || open_call(program, index, error);
+    program->steps[index].handle = machine->driver->load(machine, &step->launch, error);
+    return program->steps[index].handle != NULL;
 }
 
 static bool load_steps(struct program *program, struct error *error)
 {
     if (!enter(program->machine, error))
         return false;
-    const int count = program->plan->step_count;
-    while (program->loaded_steps < count && load_step(program, program->loaded_steps, error))
-        ++program->loaded_steps;
+    bool loaded = true;
+    for (int index = 0; loaded && index < program->plan->step_count; ++index)
+        loaded = load_step(program, index, error);
     leave(program->machine);
-    return program->loaded_steps == count;
+    return loaded;
 }
 
 struct program *program_load(const struct plan *plan, struct machine *machine, struct error *error)
@@ -54,13 +80,15 @@ struct program *program_load(const struct plan *plan, struct machine *machine, s
              machine->device.name);
         return NULL;
     }
-    struct program *program = calloc(1, sizeof *program + plan->step_count * sizeof(void *));
+    struct program *program =
+        calloc(1, sizeof *program + plan->step_count * sizeof *program->steps);
     if (!program) {
         out_of_host_memory(error);
         return NULL;
     }
     program->plan = plan;
     program->machine = machine;
+    program->last_opened = NONE;
     if (load_steps(program, error))
         return program;
     program_unload(program);
@@ -73,10 +101,10 @@ void program_unload(struct program *program)
         return;
     struct error ignored;
     const bool entered = enter(program->machine, &ignored);
-    for (int index = 0; index < program->loaded_steps; ++index) {
-        const struct step *step = &program->plan->steps[index];
-        if (step->is_call && step->call.library->close)
-            step->call.library->close(program->handles[index]);
+    for (int i = program->last_opened; i != NONE; i = program->steps[i].opened_before) {
+        const struct library *library = program->plan->steps[i].call.library;
+        if (library->close)
+            library->close(program->steps[i].handle);
     }
     if (entered)
         leave(program->machine);
@@ -88,7 +116,7 @@ static bool run_step(const struct program *program, int index, void *const *addr
 {
     const struct plan *plan = program->plan;
     const struct step *step = &plan->steps[index];
-    void *handle = program->handles[index];
+    void *handle = program->steps[index].handle;
     if (!step->is_call)
         return program->machine->driver->launch_bound(handle, &step->launch, plan, addresses,
                                                       stream, error);

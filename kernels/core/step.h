@@ -128,7 +128,8 @@ enum { LIBRARY_VERSION_CAPACITY = 32 };
 /* Host code that does a step's work: cuBLASLt on a GPU, a reference on the CPU. */
 struct library {
     const char *name;
-    /* Optional, with `close`: prepares `*handle` when the plan is loaded. */
+    /* Optional, with `close`: prepares `*handle` when the plan is loaded. Parts with the same
+     * problem and choice share one. */
     bool (*open)(const struct part *part, struct machine *machine, void **handle,
                  struct error *error);
     /* `views` are those of the call's buffers. On a GPU this only enqueues work on `stream`. */

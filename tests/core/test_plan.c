@@ -96,6 +96,49 @@ static void the_footprint_counts_what_backward_reads(void **state)
     plan_destroy(plan);
 }
 
+static int64_t inner_offset;
+
+/* The first part writes a window of a window, and the third reads the outer one. */
+static bool add_windows(struct plan *plan, const struct part *whole, struct error *failure)
+{
+    const buffer_id room = plan_scratch(plan, "room", words(256));
+    const buffer_id outer = plan_window(plan, "outer", room, 512, words(64));
+    struct part_request writer = request_on_inputs(whole, "writer", PASS_FWD);
+    writer.buffers[MIX_OUT] = plan_window(plan, "inner", outer, inner_offset, words(4));
+    const struct part_request reader = {
+        "reader", mix_problem((struct mix_shape){64, 4, 4, .scratch = 4}, PASS_FWD),
+        .buffers = {outer, whole->buffers[MIX_B]}};
+    return plan_add_part(plan, &writer, failure) && add_early(plan, whole, failure) &&
+           plan_add_part(plan, &reader, failure);
+}
+
+static struct plan *plan_with_windows(int64_t offset)
+{
+    inner_offset = offset;
+    const struct problem problem = mix_problem(small, PASS_FWD);
+    return plan_with(&problem, "cpu", NULL, add_windows, NULL, &error);
+}
+
+static void windows_lie_in_their_whole_and_keep_it_alive(void **state)
+{
+    (void)state;
+    struct plan *plan = plan_with_windows(256);
+    require(plan && plan->buffer_count <= 32);
+    const buffer_id room = buffer_named(plan, "room");
+    assert_int_equal(plan->buffers[room].first_step, plan->phase_start[FORWARD]);
+    assert_int_equal(plan->buffers[room].last_step, plan->step_count - 1);
+    int64_t offsets[32];
+    assert_int_equal(plan_place(plan, 1u << SCRATCH, 0, offsets), 8 * 256 + 2 * BUFFER_ALIGNMENT);
+    assert_int_equal(offsets[buffer_named(plan, "outer")], offsets[room] + 512);
+    assert_int_equal(offsets[buffer_named(plan, "inner")], offsets[room] + 768);
+    plan_destroy(plan);
+
+    assert_null(plan_with_windows(8));
+    assert_string_equal(error.message, "the window inner starts at byte 8, no multiple of 256");
+    assert_null(plan_with_windows(512));
+    assert_string_equal(error.message, "the window inner does not lie within outer");
+}
+
 static bool give_up_late(struct plan *plan, const struct part *whole, struct error *failure)
 {
     plan->emulated = true;
@@ -227,6 +270,7 @@ int main(void)
         cmocka_unit_test(parts_write_into_the_right_phases),
         cmocka_unit_test(a_forward_pass_has_nothing_of_backward),
         cmocka_unit_test(the_footprint_counts_what_backward_reads),
+        cmocka_unit_test(windows_lie_in_their_whole_and_keep_it_alive),
         cmocka_unit_test(a_variant_that_declines_leaves_no_trace),
         cmocka_unit_test(refusals_give_their_reasons),
         cmocka_unit_test(broken_composites_are_wrong),

@@ -41,7 +41,9 @@ bool emit_on_whole_heads(struct plan *plan, const struct part *part, enum phase 
     struct attention_shape *shape = (struct attention_shape *)&wide.problem.shape;
     shape->head_dim = round_up(head_dim, HEAD_DIM_MULTIPLE);
     shape->head_padding = shape->head_dim - head_dim;
-    attention_op.describe_operands(&wide.problem, wide.operands);
+    struct operand wide_operands[MAX_OPERANDS];
+    problem_operands(&wide.problem, wide_operands);
+    wide.operands = wide_operands;
 
     const struct copy_list inputs = inputs_of(problem, phase), outputs = outputs_of(phase);
     add_wide_buffers(plan, &wide, inputs);
