@@ -82,12 +82,22 @@ static void add_caveat(const struct problem *problem, struct error *result)
                     caveat);
 }
 
+static void explain_missing_baseline(const struct error *failure, struct error *result)
+{
+    if (failure->status != OK)
+        text_append(result->message, sizeof result->message,
+                    "%sno error or cosine, as the baseline %s: %s", *result->message ? "; " : "",
+                    failure->status == OUT_OF_MEMORY ? "does not fit" : "failed", failure->message);
+}
+
 void bench_report(struct bench *bench, struct entrant *entrant)
 {
     struct error *result = &entrant->outcome.result;
     const bool survives = is_ok(entrant) || bench_survives(bench, result);
-    if (is_ok(entrant))
+    if (is_ok(entrant)) {
         add_caveat(&entrant->candidate->problem, result);
+        explain_missing_baseline(&bench->baseline_failure, result);
+    }
     if (ends_worker(result->status))
         text_append(result->message, sizeof result->message, " while %s", bench->doing);
     if (ends_run(result->status))
@@ -118,6 +128,12 @@ static double compile_allowance(const struct bench *bench)
 static double transfer_allowance(const struct entrant *entrant)
 {
     return (double)entrant->outcome.footprint.peak / SLOWEST_BYTES_PER_SECOND;
+}
+
+double bench_run_allowance(const struct bench *bench, const struct entrant *entrant)
+{
+    return compile_allowance(bench) * entrant->plan->step_count + transfer_allowance(entrant) +
+           SLOWNESS_ALLOWED * launch_seconds(entrant->plan);
 }
 
 bool bench_load(struct bench *bench, struct entrant *entrant)
@@ -157,6 +173,7 @@ bool bench_verify(struct bench *bench, struct entrant *entrant)
                        SLOWNESS_ALLOWED * verification_seconds(entrant->plan));
     struct subject subject = entrant_subject(entrant, bench->machine);
     subject.part = bench->job.part;
+    subject.baseline = bench->baseline;
     struct error error;
     return conclude(entrant, verify(&subject, &entrant->outcome.verdict, &error), &error);
 }

@@ -17,8 +17,10 @@ struct bench {
 
     struct job job;
     bool verifying;
-    const char *doing; /* as last announced */
-    bool stopped;      /* after a fault or a failure, nothing more may be done or said */
+    struct baseline *baseline;     /* of the job's case, or NULL */
+    struct error baseline_failure; /* why there is none, or OK where none is wanted */
+    const char *doing;             /* as last announced */
+    bool stopped; /* after a fault or a failure, nothing more may be done or said */
 };
 
 void bench_send(struct bench *bench, const struct news *news);
@@ -36,6 +38,9 @@ bool bench_survives(struct bench *bench, struct error *failure);
 
 /* Sends the entrant's outcome and releases it. */
 void bench_report(struct bench *bench, struct entrant *entrant);
+
+/* The seconds that compiling, loading and running a plan like the entrant's may take. */
+double bench_run_allowance(const struct bench *bench, const struct entrant *entrant);
 
 bool bench_load(struct bench *bench, struct entrant *entrant);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "measure/algorithms.h"
+#include "measure/baseline.h"
 #include "measure/rounds.h"
 
 static const struct protocol *protocol_of(const struct bench *bench)
@@ -218,7 +219,13 @@ void measure_case(struct bench *bench)
     }
     if (bench->job.compile_ahead && !bench->stopped)
         compile_all(bench, entrants);
+    int first = 0;
+    while (first < count && entrants[first].reported)
+        ++first;
+    if (first < count && !bench->stopped)
+        bench_run_baseline(bench, &entrants[first]);
     measure_in_groups(bench, entrants);
+    bench_drop_baseline(bench);
 
     bench_announce(bench, NULL, "finishing a case", 0);
     for (int i = 0; i < count; ++i)

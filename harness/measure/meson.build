@@ -4,8 +4,8 @@ harness_sources += files(
   # The supervisor.
   'cards.c', 'child.c', 'fleet.c', 'supervisor.c',
   # The worker.
-  'algorithms.c', 'arena.c', 'bench.c', 'board.c', 'case.c', 'cpu_stopwatch.c', 'entrant.c',
-  'gpu/timeline.c', 'rounds.c', 'statistics.c', 'survey.c', 'worker.c',
+  'algorithms.c', 'arena.c', 'baseline.c', 'bench.c', 'board.c', 'case.c', 'cpu_stopwatch.c',
+  'entrant.c', 'gpu/timeline.c', 'rounds.c', 'statistics.c', 'survey.c', 'worker.c',
 )
 
 if have_cuda

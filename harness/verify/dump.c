@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/system.h"
 #include "reference/slabs.h"
 #include "verify/inputs.h"
 #include "verify/safetensors.h"
@@ -12,8 +13,8 @@
 
 /* One tensor of the file. */
 struct entry {
-    int operand;
-    bool starting; /* an accumulator as it began, which is made again */
+    buffer_id buffer;
+    const struct operand *starting; /* NULL, or an accumulator as it began, which is made again */
     int64_t offset;
 };
 
@@ -22,7 +23,7 @@ struct dump {
     const struct part *whole;
     const char *path;
     FILE *file;
-    struct entry entries[2 * MAX_OPERANDS];
+    struct entry *entries;
     int count;
     int64_t data_start, data_bytes;
     struct workspace workspace;
@@ -43,41 +44,69 @@ static bool write_at(const struct dump *dump, const void *data, int64_t bytes, i
 }
 
 /* Packed tensors are decoded. */
-static const char *stored_type_of(const struct operand *operand)
+static enum element stored_element(struct tensor tensor)
 {
-    const enum element element = operand->tensor.format.element;
-    if (element == I32)
-        return "I32";
-    return element == BF16 ? "BF16" : "F32";
+    return is_packed(tensor.format) ? F32 : tensor.format.element;
 }
 
-static bool add_entry(struct dump *dump, json_t *header, int index, bool starting)
+static bool add_entry(struct dump *dump, json_t *header, const struct operand *operand,
+                      buffer_id buffer, bool starting)
 {
-    const struct operand *operand = &dump->whole->operands[index];
-    const json_int_t rows = operand->tensor.rows, cols = operand->tensor.cols;
-    const bool bf16 = operand->tensor.format.element == BF16;
-    const json_int_t begin = dump->data_bytes, end = begin + rows * cols * (bf16 ? 2 : 4);
-    dump->entries[dump->count++] = (struct entry){index, starting, begin};
+    static const char *const types[] = {
+        [BF16] = "BF16", [F32] = "F32", [U64] = "U64", [I32] = "I32"};
+    struct entry *entries = grow_array(dump->entries, dump->count, sizeof *entries);
+    if (!entries)
+        return false;
+    const enum element element = stored_element(operand->tensor);
+    const json_int_t elements = operand->tensor.rows * operand->tensor.cols;
+    const json_int_t begin = dump->data_bytes, end = begin + elements * element_bits(element) / 8;
+    entries[dump->count++] = (struct entry){buffer, starting ? operand : NULL, begin};
+    dump->entries = entries;
     dump->data_bytes = end;
 
     char name[STORED_NAME_CAPACITY];
     return json_object_set_new(header, starting ? starting_name(operand, name) : operand->name,
-                               json_pack("{ss so s[II]}", "dtype", stored_type_of(operand), "shape",
+                               json_pack("{ss so s[II]}", "dtype", types[element], "shape",
                                          stored_shape(operand), "data_offsets", begin, end)) == 0;
 }
 
-/* The four-byte tensors go first, so that each starts on a multiple of its element's size. */
-static bool add_entries(struct dump *dump, json_t *header, bool bf16)
+static bool add_operands(struct dump *dump, json_t *header, int bits)
 {
+    const bool shows_state = !dump->whole->problem.op->reference;
     for (int i = 0; i < MAX_OPERANDS; ++i) {
         const struct operand *operand = &dump->whole->operands[i];
-        if (!dump->whole->buffers[i] || (operand->tensor.format.element == BF16) != bf16)
+        const buffer_id id = dump->whole->buffers[i];
+        if (!id || element_bits(stored_element(operand->tensor)) != bits)
             continue;
-        if (operand->accumulates && !add_entry(dump, header, i, true))
+        if (operand->accumulates && !add_entry(dump, header, operand, id, true))
             return false;
-        if ((is_given(operand) || operand->kind == OUTPUT) && !add_entry(dump, header, i, false))
+        if ((is_given(operand) || operand->kind == OUTPUT || shows_state) &&
+            !add_entry(dump, header, operand, id, false))
             return false;
     }
+    return true;
+}
+
+static bool add_published(struct dump *dump, json_t *header, int bits)
+{
+    const struct plan *plan = dump->subject->plan;
+    for (buffer_id id = 1; id < plan->buffer_count; ++id) {
+        const struct buffer *buffer = &plan->buffers[id];
+        if (buffer->is_published && element_bits(stored_element(buffer->tensor)) == bits &&
+            !json_object_get(header, buffer->name) &&
+            !add_entry(dump, header, &(struct operand){buffer->name, .tensor = buffer->tensor}, id,
+                       false))
+            return false;
+    }
+    return true;
+}
+
+/* The widest elements go first, so that each tensor starts on a multiple of its element's size. */
+static bool add_entries(struct dump *dump, json_t *header)
+{
+    for (int bits = 64; bits >= 16; bits /= 2)
+        if (!add_operands(dump, header, bits) || !add_published(dump, header, bits))
+            return false;
     return true;
 }
 
@@ -87,9 +116,7 @@ static bool write_header(struct dump *dump)
     problem_name(&dump->whole->problem, &dump->subject->candidate->choice, name);
     json_t *header =
         json_pack("{s{ss ss}}", "__metadata__", "steptune_dump", DUMP_VERSION, "problem", name);
-    char *text = header && add_entries(dump, header, false) && add_entries(dump, header, true)
-                     ? json_dumps(header, JSON_COMPACT)
-                     : NULL;
+    char *text = header && add_entries(dump, header) ? json_dumps(header, JSON_COMPACT) : NULL;
     json_decref(header);
     if (!text)
         return cannot_write(dump);
@@ -142,7 +169,8 @@ static bool write_entry(const struct dump *dump, const struct entry *entry)
 {
     const struct subject *subject = dump->subject;
     const int64_t offset = dump->data_start + entry->offset;
-    struct view view = operand_view(subject, dump->whole, entry->operand);
+    struct view view = tensor_view(subject->plan->buffers[entry->buffer].tensor,
+                                   subject->addresses[entry->buffer]);
     if (is_packed(view.tensor.format))
         return write_decoded(dump, view, offset);
     if (!entry->starting)
@@ -151,9 +179,8 @@ static bool write_entry(const struct dump *dump, const struct entry *entry)
     view.data = machine_allocate(subject->machine, view.layout.bytes, dump->error);
     if (!view.data)
         return false;
-    const bool written =
-        fill_operand(subject, &dump->whole->operands[entry->operand], view.data, dump->error) &&
-        write_plain(dump, view, offset);
+    const bool written = fill_operand(subject, entry->starting, view.data, dump->error) &&
+                         write_plain(dump, view, offset);
     machine_release(subject->machine, view.data);
     return written;
 }
@@ -195,6 +222,7 @@ bool dump_tensors(const struct subject *subject, const char *path, struct error 
         return false;
     dump.host = malloc((size_t)size.elements * sizeof(float));
     const bool written = dump.host ? write_file(&dump) : cannot_write(&dump);
+    free(dump.entries);
     free(dump.host);
     machine_release(subject->machine, dump.workspace.memory);
     return written;

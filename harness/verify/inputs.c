@@ -112,6 +112,11 @@ bool fill_inputs(const struct subject *subject, struct error *error)
     return true;
 }
 
+static bool is_drawn(const struct operand *operand)
+{
+    return operand->name && is_given(operand) && !operand->dictate;
+}
+
 static bool none_matches(const struct tensor_file *file, const char *op, const char *wanted,
                          struct error *error)
 {
@@ -135,7 +140,7 @@ static bool check_tensors(const struct tensor_file *file, const struct problem *
     char wanted[256] = "", name[STORED_NAME_CAPACITY];
     bool any = false;
     for (const struct operand *operand = operands; operand < operands + MAX_OPERANDS; ++operand) {
-        if (!operand->name || !is_given(operand) || operand->dictate)
+        if (!is_drawn(operand))
             continue;
         text_append(wanted, sizeof wanted, "%s%s", *wanted ? ", " : "",
                     starting_name(operand, name));
@@ -150,10 +155,24 @@ static bool check_tensors(const struct tensor_file *file, const struct problem *
     return any || none_matches(file, problem->op->name, wanted, error);
 }
 
+static bool draws_inputs(const struct problem *problem)
+{
+    struct operand operands[MAX_OPERANDS];
+    problem_operands(problem, operands);
+    for (int i = 0; i < MAX_OPERANDS; ++i)
+        if (is_drawn(&operands[i]))
+            return true;
+    return false;
+}
+
 bool check_data_file(const struct candidate *candidate, struct error *error)
 {
     if (!candidate->data_file)
         return true;
+    if (!draws_inputs(&candidate->problem))
+        return fail(error, BAD_INPUT,
+                    "%s takes no data file: its keys and the seed give all its inputs",
+                    candidate->problem.op->name);
     struct tensor_file file;
     if (!tensor_file_open(&file, candidate->data_file, error))
         return false;

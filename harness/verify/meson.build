@@ -1,4 +1,6 @@
 harness_sources += files(
+  'baseline.c',
+  'docket.c',
   'dump.c',
   'guards.c',
   'inputs.c',
@@ -6,4 +8,5 @@ harness_sources += files(
   'safetensors.c',
   'trial.c',
   'verify.c',
+  'walk.c',
 )

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "verify/guards.h"
 #include "verify/inputs.h"
 
 /* Counters, histories and accumulators. Packed state is written once, by setup. */
@@ -11,10 +10,21 @@ static bool advances(const struct operand *operand)
     return operand->kind == STATE && !is_packed(operand->tensor.format);
 }
 
+/* Only a reference asks what the state was. */
+static bool needs_snapshot(const struct part *part, int index)
+{
+    return part->buffers[index] && advances(&part->operands[index]) && part->problem.op->reference;
+}
+
+static bool is_in_place(const struct trial *trial, int index)
+{
+    return trial->after[index].data && !trial->is_kept[index];
+}
+
 static bool stays_unchanged(const struct trial *trial, int index)
 {
     const struct operand *operand = &trial->part->operands[index];
-    return trial->after[index].data &&
+    return is_in_place(trial, index) &&
            (operand->kind == INPUT || (operand->phase < trial->phase && !advances(operand)) ||
             (operand->accumulates && operand->phase > trial->phase));
 }
@@ -30,7 +40,7 @@ int64_t trial_bytes(const struct part *part)
 {
     int64_t bytes = 0;
     for (int i = 0; i < MAX_OPERANDS; ++i)
-        if (part->buffers[i] && advances(&part->operands[i]))
+        if (needs_snapshot(part, i))
             bytes += tensor_layout(part->operands[i].tensor).bytes;
     return bytes;
 }
@@ -42,34 +52,40 @@ static bool snapshot(struct machine *machine, struct view *view, struct error *e
     return view->data && machine_copy(machine, view->data, original, view->layout.bytes, error);
 }
 
-static bool is_alive(const struct plan *plan, buffer_id id, int step)
+bool court_keep(struct court *court, buffer_id id, struct error *error)
 {
-    const struct buffer *buffer = &plan->buffers[buffer_owner(plan, id)];
-    return buffer->kind != SCRATCH || (buffer->first_step <= step && step <= buffer->last_step);
+    const struct subject *subject = court->subject;
+    const int64_t offset = court->docket.kept[id];
+    return offset == NOT_KEPT ||
+           machine_copy(subject->machine, court->kept + offset, subject->addresses[id],
+                        subject->plan->buffers[id].bytes, error);
 }
 
-static bool is_fresh_window(const struct plan *plan, const struct trial *trial, int index)
+static struct view kept_view(const struct court *court, buffer_id id)
 {
-    const struct operand *operand = &trial->part->operands[index];
-    return operand->kind == OUTPUT && operand->phase == trial->phase &&
-           is_window(&plan->buffers[trial->part->buffers[index]]);
+    const struct plan *plan = court->subject->plan;
+    uint8_t *copy = court->kept + court->docket.kept[buffer_owner(plan, id)];
+    return tensor_view(plan->buffers[id].tensor, copy + plan->buffers[id].offset);
 }
 
-bool trial_open(struct court *court, struct trial *trial, const struct part *part, enum phase phase,
-                int step, struct error *error)
+bool trial_open(struct court *court, struct trial *trial, const struct part_span *span,
+                struct error *error)
 {
-    *trial = (struct trial){.part = part, .phase = phase};
+    const struct plan *plan = court->subject->plan;
+    const struct part *part = plan->parts[span->part];
+    *trial = (struct trial){.part = part, .phase = span->part_phase};
     for (int i = 0; i < MAX_OPERANDS; ++i) {
-        if (!is_alive(court->subject->plan, part->buffers[i], step))
-            continue;
-        trial->before[i] = trial->after[i] = operand_view(court->subject, part, i);
-        if (is_fresh_window(court->subject->plan, trial, i)) {
-            if (!arm_buffer(court->subject, part->buffers[i], error))
-                return false;
-        } else if (stays_unchanged(trial, i)) {
+        trial->is_kept[i] = is_missed(plan, span, i);
+        if (trial->is_kept[i])
+            trial->after[i] = kept_view(court, part->buffers[i]);
+        else if (lasts_through(plan, part->buffers[i], span))
+            trial->after[i] = operand_view(court->subject, part, i);
+        trial->before[i] = trial->after[i];
+
+        if (stays_unchanged(trial, i)) {
             if (!checker_checksum(&court->checker, &trial->after[i], &trial->checksums[i], error))
                 return false;
-        } else if (trial->after[i].data && advances(&part->operands[i])) {
+        } else if (is_in_place(trial, i) && needs_snapshot(part, i)) {
             if (!snapshot(court->subject->machine, &trial->before[i], error))
                 return false;
         }
@@ -79,18 +95,24 @@ bool trial_open(struct court *court, struct trial *trial, const struct part *par
 
 void trial_close(struct court *court, struct trial *trial)
 {
-    for (int i = 0; trial->part && i < MAX_OPERANDS; ++i)
+    for (int i = 0; i < MAX_OPERANDS; ++i)
         if (trial->before[i].data && trial->before[i].data != trial->after[i].data)
             machine_release(court->subject->machine, trial->before[i].data);
-    trial->part = NULL;
 }
 
-static bool check_conduct(struct court *court, const struct trial *trial, struct error *error)
+static bool check_guards(struct court *court, const struct trial *trial, struct error *error)
+{
+    for (int i = 0; i < MAX_OPERANDS; ++i)
+        if (is_in_place(trial, i) &&
+            !guards_collect(&court->guards, trial->part->buffers[i], error))
+            return false;
+    return guards_inspect(&court->guards, error);
+}
+
+static bool check_unchanged(struct court *court, const struct trial *trial, struct error *error)
 {
     for (int i = 0; i < MAX_OPERANDS; ++i) {
         const struct operand *operand = &trial->part->operands[i];
-        if (trial->after[i].data && !check_guards(court->subject, trial->part->buffers[i], error))
-            return false;
         if (!stays_unchanged(trial, i))
             continue;
         uint64_t checksum;
@@ -179,6 +201,16 @@ static bool compare_within_limit(struct court *court, struct comparison comparis
     return true;
 }
 
+void court_note_errors(struct court *court, const struct finding findings[MAX_OPERANDS])
+{
+    for (int i = 0; i < MAX_OPERANDS; ++i) {
+        if (findings[i].elements > 0) {
+            court->verdict.error = fmax(court->verdict.error, findings[i].error);
+            court->verdict.cosine = fmin(court->verdict.cosine, findings[i].cosine);
+        }
+    }
+}
+
 static bool in_pass(enum phase phase, enum pass pass)
 {
     return (phase == FORWARD && pass != PASS_BWD) || (phase == BACKWARD && pass != PASS_FWD);
@@ -187,6 +219,8 @@ static bool in_pass(enum phase phase, enum pass pass)
 static bool check_results(struct court *court, const struct trial *trial, struct error *error)
 {
     const struct problem *problem = &trial->part->problem;
+    if (!problem->op->reference)
+        return true;
     struct comparison comparison = {
         .part = trial->part,
         .phase = trial->phase,
@@ -205,12 +239,7 @@ static bool check_results(struct court *court, const struct trial *trial, struct
         if (!checker_compare(&court->checker, &comparison, findings, error))
             return false;
     }
-    for (int i = 0; i < MAX_OPERANDS; ++i) {
-        if (findings[i].elements > 0) {
-            court->verdict.error = fmax(court->verdict.error, findings[i].error);
-            court->verdict.cosine = fmin(court->verdict.cosine, findings[i].cosine);
-        }
-    }
+    court_note_errors(court, findings);
     return true;
 }
 
@@ -230,8 +259,8 @@ static bool find_figures(struct court *court, const struct trial *trial, struct 
 
 bool trial_judge(struct court *court, const struct trial *trial, struct error *error)
 {
-    if (check_conduct(court, trial, error) && check_results(court, trial, error) &&
-        find_figures(court, trial, error))
+    if (check_guards(court, trial, error) && check_unchanged(court, trial, error) &&
+        check_results(court, trial, error) && find_figures(court, trial, error))
         return true;
     return trial->part->index != 0 ? fail_within(error, "part %s", trial->part->path) : false;
 }

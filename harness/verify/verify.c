@@ -1,144 +1,63 @@
 #include "verify/verify.h"
 
-#include <stdlib.h>
-
-#include "verify/guards.h"
+#include "verify/baseline.h"
 #include "verify/inputs.h"
-#include "verify/trial.h"
+#include "verify/walk.h"
 
-/* A walk through a plan, one step at a time. Scratch memory is reused, so a part must be judged as
- * soon as it has run. */
-struct walk {
-    struct court court;
-    struct trial *trials; /* by part */
-    int next_step;        /* the first that has not run */
-    struct error *error;
-};
+/* Runs of a plan beside the judging, with its baseline's, as so many times the flops of one. A
+ * GPU's kernels are far faster than its references. */
+static const double GPU_RUNS = 0.25, CPU_RUNS = 1.5;
 
-static struct slab_size slab_size_of(const struct plan *plan)
+static bool has_reference(const struct plan *plan)
+{
+    return plan->parts[0]->problem.op->reference != NULL;
+}
+
+static struct slab_size slab_size_of(const struct plan *plan, const struct docket *docket)
 {
     struct slab_size size = slab_size_for(&plan->device);
-    for (int i = 0; i < plan->part_count; ++i)
-        slab_size_admit_reference(&size, plan->parts[i]);
+    (has_reference(plan) ? slab_size_admit_reference : slab_size_admit_results)(&size,
+                                                                                plan->parts[0]);
+    for (int i = 0; i < docket->count; ++i)
+        if (docket->hearings[i].is_judged)
+            slab_size_admit_reference(&size, plan->parts[docket->hearings[i].span->part]);
     return size;
 }
 
-/* Whether no step in the given direction comes from the same emitter as step `index`. */
-static bool is_outermost(const struct plan *plan, int index, int direction)
+/* Whether or not it succeeds, the court is to be closed. */
+static bool court_open(struct court *court, struct error *error)
 {
-    const struct step *step = &plan->steps[index];
-    for (int i = index + direction; i >= 0 && i < plan->step_count; i += direction)
-        if (plan->steps[i].part == step->part && plan->steps[i].part_phase == step->part_phase)
-            return false;
-    return true;
-}
-
-static bool run_until(struct walk *walk, int end, struct error *error)
-{
-    const struct subject *subject = walk->court.subject;
-    const int first = walk->next_step;
-    walk->next_step = end;
-    return program_run(subject->program, first, end, subject->addresses, subject->machine->stream,
-                       error) &&
-           machine_wait(subject->machine, error);
-}
-
-static bool judge_and_close(struct walk *walk, struct trial *trial)
-{
-    const bool right = trial_judge(&walk->court, trial, walk->error);
-    trial_close(&walk->court, trial);
-    return right;
-}
-
-static bool walk_step(struct walk *walk, int index)
-{
-    const struct subject *subject = walk->court.subject;
-    const struct plan *plan = subject->plan;
-    const struct step *step = &plan->steps[index];
-    const struct part *part = plan->parts[step->part];
-    struct trial *trial = &walk->trials[step->part];
-    const bool inner_leaf = part->index != 0 && !part->problem.op->composite &&
-                            step_is_within(plan, index, subject->part);
-
-    for (buffer_id id = 1; id < plan->buffer_count; ++id)
-        if (plan->buffers[id].kind == SCRATCH && plan->buffers[id].first_step == index &&
-            !is_window(&plan->buffers[id]) && !arm_buffer(subject, id, walk->error))
-            return false;
-    if (inner_leaf && is_outermost(plan, index, -1) &&
-        !trial_open(&walk->court, trial, part, step->part_phase, index, walk->error))
+    const struct subject *subject = court->subject;
+    struct docket *docket = &court->docket;
+    if (!docket_open(docket, subject->plan, subject->part, error) ||
+        !guards_open(&court->guards, subject, error) ||
+        !checker_open(&court->checker, subject->machine, slab_size_of(subject->plan, docket),
+                      error))
         return false;
-
-    if (!run_until(walk, index + 1, walk->error))
-        return part->index != 0 ? fail_within(walk->error, "part %s", part->path) : false;
-
-    if (inner_leaf && is_outermost(plan, index, 1) && !judge_and_close(walk, trial))
-        return false;
-    for (buffer_id id = 1; id < plan->buffer_count; ++id)
-        if (plan->buffers[id].kind == SCRATCH && plan->buffers[id].last_step == index &&
-            !is_window(&plan->buffers[id]) && !check_guards(subject, id, walk->error))
-            return false;
-    return true;
+    if (docket->kept_bytes > 0)
+        court->kept = machine_allocate(subject->machine, docket->kept_bytes, error);
+    return docket->kept_bytes == 0 || court->kept;
 }
 
-/* The whole op is on trial for each phase, even one in which its variant does nothing. */
-static bool walk_phase(struct walk *walk, enum phase phase)
+static void court_close(struct court *court)
 {
-    const struct plan *plan = walk->court.subject->plan;
-    const int first = plan->phase_start[phase];
-    const bool judged = !walk->court.subject->part && plan->parts[0]->problem.op->reference;
-    if (judged &&
-        !trial_open(&walk->court, &walk->trials[0], plan->parts[0], phase, first, walk->error))
-        return false;
-    for (int i = first; i < plan->phase_start[phase + 1]; ++i)
-        if (!walk_step(walk, i))
-            return false;
-    return !judged || judge_and_close(walk, &walk->trials[0]);
-}
-
-static bool for_lasting_buffers(struct walk *walk,
-                                bool (*visit)(const struct subject *, buffer_id, struct error *))
-{
-    const struct subject *subject = walk->court.subject;
-    for (buffer_id id = 1; id < subject->plan->buffer_count; ++id)
-        if (subject->plan->buffers[id].kind != SCRATCH && !is_window(&subject->plan->buffers[id]) &&
-            !visit(subject, id, walk->error))
-            return false;
-    return true;
-}
-
-static bool read_loss(struct walk *walk)
-{
-    const struct subject *subject = walk->court.subject;
-    const struct part *whole = subject->plan->parts[0];
-    for (int i = 0; i < MAX_OPERANDS; ++i) {
-        float loss;
-        if (!whole->buffers[i] || !whole->operands[i].is_loss)
-            continue;
-        if (!machine_download(subject->machine, &loss, subject->addresses[whole->buffers[i]],
-                              sizeof loss, walk->error))
-            return false;
-        walk->court.verdict.loss = loss;
-    }
-    return true;
-}
-
-static bool walk_plan(struct walk *walk)
-{
-    const struct subject *subject = walk->court.subject;
-    const bool backward = subject->plan->parts[0]->problem.pass != PASS_FWD;
-    return for_lasting_buffers(walk, arm_buffer) && fill_inputs(subject, walk->error) &&
-           walk_phase(walk, SETUP) && walk_phase(walk, FORWARD) &&
-           (!backward || walk_phase(walk, BACKWARD)) && for_lasting_buffers(walk, check_guards) &&
-           read_loss(walk);
+    machine_release(court->subject->machine, court->kept);
+    if (court->checker.workspace.memory)
+        checker_close(&court->checker);
+    guards_close(&court->guards);
+    docket_close(&court->docket);
 }
 
 /* Runs what is left of a wrong candidate, for its dump. Then gives back the inputs, which other
  * candidates may share, and says so if they are to blame. */
-static bool finish_wrong(struct walk *walk, struct error *error)
+static bool finish_wrong(struct court *court, int steps_run, struct error *wrong,
+                         struct error *error)
 {
-    const struct subject *subject = walk->court.subject;
+    const struct subject *subject = court->subject;
     const struct part *whole = subject->plan->parts[0];
-    if (!run_until(walk, subject->plan->step_count, error))
+    if (!program_run(subject->program, steps_run, subject->plan->step_count, subject->addresses,
+                     subject->machine->stream, error) ||
+        !machine_wait(subject->machine, error))
         return false;
     for (int i = 0; i < MAX_OPERANDS; ++i) {
         const struct operand *operand = &whole->operands[i];
@@ -146,73 +65,78 @@ static bool finish_wrong(struct walk *walk, struct error *error)
         if (!view.data || operand->kind != INPUT)
             continue;
         const struct source source = {.matrix = matrix_of(view)};
-        float amax;
+        float amax = 0;
         if (!fill_operand(subject, operand, view.data, error) ||
-            !source_amax(&walk->court.checker.workspace, source, &amax, error))
+            (!operand->dictate && !source_amax(&court->checker.workspace, source, &amax, error)))
             return false;
         if (!is_finite(amax))
-            fail_within(walk->error, "input %s has non-finite values", operand->name);
+            fail_within(wrong, "input %s has non-finite values", operand->name);
     }
     return true;
 }
 
 bool verify(const struct subject *subject, struct verdict *verdict, struct error *error)
 {
-    const struct plan *plan = subject->plan;
     *verdict = (struct verdict){.check = NAN, .error = NAN, .cosine = NAN, .loss = NAN};
-    struct walk walk = {.court = {.subject = subject, .verdict = *verdict}, .error = error};
-    if (!checker_open(&walk.court.checker, subject->machine, slab_size_of(plan), error))
-        return false;
-    walk.trials = calloc((size_t)plan->part_count, sizeof *walk.trials);
-    const bool right =
-        walk.trials ? walk_plan(&walk) : fail(error, OUT_OF_MEMORY, "no host memory to verify in");
+    struct court court = {.subject = subject, .verdict = *verdict};
+    int steps_run = 0;
+    const bool right = court_open(&court, error) && walk_plan(&court, &steps_run, error) &&
+                       judge_results(&court, error);
 
     struct error later;
     if (right) {
-        *verdict = walk.court.verdict;
-        verdict->verified = subject->part || !plan->parts[0]->problem.op->reference ? VERIFIED_PARTS
-                                                                                    : VERIFIED_FULL;
+        *verdict = court.verdict;
+        verdict->verified =
+            has_reference(subject->plan) && !subject->part ? VERIFIED_FULL : VERIFIED_PARTS;
     } else if (error->status == WRONG) {
-        verdict->check = walk.court.verdict.check;
-        if (!finish_wrong(&walk, &later))
+        verdict->check = court.verdict.check;
+        if (!finish_wrong(&court, steps_run, error, &later))
             *error = later;
     }
-
-    for (int i = 0; walk.trials && i < plan->part_count; ++i)
-        trial_close(&walk.court, &walk.trials[i]);
-    free(walk.trials);
-    checker_close(&walk.court.checker);
+    court_close(&court);
     return right;
 }
 
-int64_t verification_bytes(const struct plan *plan)
+/* A leaf's trial stays open during those of the leaves within it. */
+static int64_t most_trial_bytes(const struct plan *plan, const struct docket *docket)
 {
-    int64_t inner = 0;
-    for (int i = 1; i < plan->part_count; ++i)
-        inner = larger(inner, trial_bytes(plan->parts[i]));
-    return checker_bytes(slab_size_of(plan)) + trial_bytes(plan->parts[0]) + inner;
+    int64_t most = 0;
+    for (int i = 0; i < docket->count; ++i) {
+        int64_t bytes = 0;
+        for (int part = docket->hearings[i].span->part; docket->hearings[i].is_judged && part > 0;
+             part = plan->parts[part]->parent)
+            bytes += is_leaf(plan->parts[part]) ? trial_bytes(plan->parts[part]) : 0;
+        most = larger(most, bytes);
+    }
+    return most + trial_bytes(plan->parts[0]);
 }
 
-/* Drawing, quantizing or comparing an element takes about as long as this much of a product. */
-double reference_flops(const struct problem *problem)
+/* Without host memory for a docket these two count too little, and `verify` fails for the same. */
+int64_t verification_bytes(const struct plan *plan)
 {
-    return problem->op->cost(problem).flops * fmax(1, problem->op->reference_effort);
+    struct docket docket;
+    struct error ignored;
+    docket_open(&docket, plan, NULL, &ignored);
+    const int64_t bytes = checker_bytes(slab_size_of(plan, &docket)) + GUARDS_BYTES +
+                          docket.kept_bytes + most_trial_bytes(plan, &docket);
+    docket_close(&docket);
+    return bytes;
+}
+
+static double whole_flops(const struct plan *plan)
+{
+    const struct part *whole = plan->parts[0];
+    if (has_reference(plan))
+        return (has_own_recipe(&whole->problem) ? 2 : 1) * judging_flops(whole);
+    return (is_gpu(&plan->device) ? GPU_RUNS : CPU_RUNS) * reference_flops(&whole->problem);
 }
 
 double verification_flops(const struct plan *plan)
 {
-    double flops = 0;
-    for (int i = 0; i < plan->part_count; ++i) {
-        const struct part *part = plan->parts[i];
-        struct problem problem = part->problem;
-        if (problem.pass == PASS_BWD)
-            problem.pass = PASS_TRAIN;
-        double once = reference_flops(&problem);
-        for (int j = 0; j < MAX_OPERANDS; ++j)
-            if (part->buffers[j])
-                once += VERIFICATION_FLOPS_PER_ELEMENT * (double)part->operands[j].tensor.rows *
-                        (double)part->operands[j].tensor.cols;
-        flops += i == 0 && has_own_recipe(&problem) ? 2 * once : once;
-    }
+    struct docket docket;
+    struct error ignored;
+    docket_open(&docket, plan, NULL, &ignored);
+    const double flops = docket_flops(&docket, plan) + whole_flops(plan);
+    docket_close(&docket);
     return flops;
 }

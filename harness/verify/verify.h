@@ -7,6 +7,12 @@
 /* What placement must keep free on both sides of every buffer that is verified. */
 enum { GUARD_BYTES = 4096 };
 
+/* What a baseline left in the operands marked `is_compared`. */
+struct baseline {
+    struct machine *host;
+    struct view views[MAX_OPERANDS]; /* in host memory; the other operands have no data */
+};
+
 /* A loaded candidate with all its buffers in place. */
 struct subject {
     const struct candidate *candidate;
@@ -15,8 +21,14 @@ struct subject {
     struct machine *machine;
     void *const *addresses; /* by buffer_id */
     uint64_t seed;
-    const char *part; /* NULL, or the path of the only part that `verify` judges */
+    const char *part;                /* NULL, or the path of the only part that `verify` judges */
+    const struct baseline *baseline; /* optional: that of the candidate's case */
 };
+
+/* After the baseline's whole plan has run once. Fails with WRONG where its results are not finite,
+ * and with OUT_OF_MEMORY. */
+struct baseline *baseline_keep(const struct subject *subject, struct error *error);
+void baseline_free(struct baseline *baseline); /* which may be NULL */
 
 /* Fills the inputs and accumulators from the candidate's `data`. The values depend on the case and
  * the seed alone: every candidate of a case gets the same, on the CPU and on a GPU. */
@@ -47,8 +59,10 @@ double verification_flops(const struct plan *plan);
 
 /* The flops of a product that takes as long as the problem's reference. */
 double reference_flops(const struct problem *problem);
+
+/* Drawing, quantizing or comparing an element takes about as long as this much of a product. */
 enum { VERIFICATION_FLOPS_PER_ELEMENT = 500 };
 
-/* After the whole plan has run once: writes its inputs and outputs as a .safetensors file. Fails
- * with BAD_ENVIRONMENT. */
+/* After the whole plan has run once: writes its inputs, outputs and published buffers, and the
+ * state of an op without a reference, as a .safetensors file. Fails with BAD_ENVIRONMENT. */
 bool dump_tensors(const struct subject *subject, const char *path, struct error *error);

@@ -212,9 +212,11 @@ bool checker_compare(const struct checker *checker, const struct comparison *com
     for (int i = 0; i < MAX_OPERANDS; ++i)
         findings[i] = (struct finding){0};
 
+    bool (*const compute)(struct reference *, enum phase) =
+        comparison->stand_in ? comparison->stand_in : comparison->part->problem.op->reference;
     struct tally tallies[MAX_OPERANDS][TALLIES];
     if (!machine_fill(machine, checker->tallies, 0, tally_bytes, error) ||
-        !comparison->part->problem.op->reference(&reference, comparison->phase) ||
+        !compute(&reference, comparison->phase) ||
         !machine_download(machine, tallies, checker->tallies, tally_bytes, error))
         return false;
     for (int i = 0; i < MAX_OPERANDS; ++i) {

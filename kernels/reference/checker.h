@@ -35,6 +35,8 @@ struct comparison {
     const struct view *before, *after; /* by operand */
     bool exact;
     bool floors; /* from the magnitudes summed, which doubles the cost of a product */
+    /* Optional: takes the place of the op's reference. */
+    bool (*stand_in)(struct reference *reference, enum phase phase);
 };
 
 bool checker_compare(const struct checker *checker, const struct comparison *comparison,
