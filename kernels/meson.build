@@ -8,6 +8,7 @@ subdir('cuda')
 subdir('device')
 subdir('reference')
 subdir('ops')
+subdir('model')
 subdir('user')
 subdir('picks')
 

@@ -71,7 +71,7 @@ static bool applies_with_some_word(const struct key *key, const struct problem *
         for (const char *const *word = other->words; word && *word; ++word) {
             struct problem changed = *preset;
             struct error ignored;
-            if (key_set(other, &changed.recipe, *word, &ignored) && key->applies(&changed))
+            if (key_set(other, &changed.recipe, *word, &ignored) && key_applies(key, &changed))
                 return true;
         }
     }
@@ -94,7 +94,7 @@ static bool applies_with_some_option(const struct key *key, const struct problem
         const char *value = value_that_enables(option);
         struct problem changed = *preset;
         struct error ignored;
-        if (value && key_set(option, &changed.shape, value, &ignored) && key->applies(&changed))
+        if (value && key_set(option, &changed.shape, value, &ignored) && key_applies(key, &changed))
             return true;
     }
     return false;
@@ -120,10 +120,9 @@ static json_t *describe_recipe_keys(const struct op *op)
         bool acts[PRECISION_COUNT];
         for (int precision = 0; precision < PRECISION_COUNT; ++precision) {
             const struct problem preset = problem_preset(op, precision);
-            acts[precision] =
-                op->precisions[precision] &&
-                (!key->applies || key->applies(&preset) || applies_with_some_word(key, &preset) ||
-                 applies_with_some_option(key, &preset));
+            acts[precision] = op->precisions[precision] &&
+                              (key_applies(key, &preset) || applies_with_some_word(key, &preset) ||
+                               applies_with_some_option(key, &preset));
         }
         json_object_set_new(description, "precisions", describe_subset(precision_names, acts));
     }

@@ -135,19 +135,22 @@ static bool add(struct dimensions *dimensions, struct dimension dimension, struc
     return true;
 }
 
-/* As `grid_find`, under either of the key's names. */
+/* As `grid_find`, under any of the key's names. */
 static bool find_key(const struct grid *grid, const struct key *key, const struct node **found,
                      struct error *error)
 {
     *found = NULL;
     for (int layer = 0; layer < LAYER_COUNT && !*found; ++layer) {
-        const struct node *map = grid->layers[layer], *named = node_find(map, key->name);
-        const struct node *aliased = key->alias.name ? node_find(map, key->alias.name) : NULL;
-        if (named && aliased) {
-            fail_for_both_names(key, error);
-            return locate(error, key_place(aliased));
+        const struct node *map = grid->layers[layer];
+        for (const struct node *entry = map ? map->first : NULL; entry; entry = entry->next) {
+            if (!entry->key || !key_is_named(key, entry->key))
+                continue;
+            if (*found) {
+                fail_for_both_names(key, (*found)->key, entry->key, error);
+                return locate(error, key_place(is_alias_of(key, (*found)->key) ? *found : entry));
+            }
+            *found = entry;
         }
-        *found = named ? named : aliased;
     }
     return true;
 }
@@ -240,7 +243,9 @@ static bool add_tunings(const struct grid *grid, const struct dimension *variant
 
 static bool is_in_grid(const struct key *key, const void *grid)
 {
-    return grid_find(grid, key->name) || (key->alias.name && grid_find(grid, key->alias.name));
+    const struct node *found;
+    struct error reported_later;
+    return !find_key(grid, key, &found, &reported_later) || found;
 }
 
 bool grid_dimensions(const struct grid *grid, struct dimensions *dimensions, struct error *error)

@@ -82,7 +82,7 @@ static bool multiply_by_axis(struct census *census, const struct dimension *dime
     if (!axis_size(dimension->axis, &size, error))
         return false;
     census->combinations *= size;
-    census->candidates *= dimension->key && dimension->key->applies ? 1 : size;
+    census->candidates *= dimension->key && !key_always_applies(dimension->key) ? 1 : size;
     return true;
 }
 

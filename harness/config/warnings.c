@@ -27,7 +27,7 @@ void warn_of_left_out(struct warnings *warnings, const struct op *op,
 static bool applies(const struct key *table, const char *name, const struct problem *problem)
 {
     const struct key *key = public_key(table, name);
-    return key && (!key->applies || key->applies(problem));
+    return key && key_applies(key, problem);
 }
 
 static bool applies_to_any(const struct roster *roster, const char *name)

@@ -171,8 +171,7 @@ static struct axis axis_of(const struct walk *walk, const struct key *key,
 static bool is_open(const struct walk *walk, const struct key *key)
 {
     return key->type != KEY_TYPE_TEXT && key->type != KEY_TYPE_REAL && !key->internal &&
-           (!key->applies || key->applies(walk->problem)) &&
-           key_is_default(key, &walk->given->tuning);
+           key_applies(key, walk->problem) && key_is_default(key, &walk->given->tuning);
 }
 
 static void find_axes(struct walk *walk)

@@ -5,21 +5,87 @@
 #include <stdio.h>
 #include <string.h>
 
-bool is_alias_of(const struct key *key, const char *name)
+static struct key *end_of(struct key_table *table)
 {
-    return key->alias.name && same_word(key->alias.name, name);
+    struct key *end = table->keys;
+    while (end->name)
+        ++end;
+    assert(end + 1 < table->keys + MAX_KEYS);
+    return end;
 }
 
-bool fail_for_both_names(const struct key *key, struct error *error)
+void keys_append(struct key_table *table, const struct key *keys)
 {
+    for (; keys->name; ++keys)
+        *end_of(table) = *keys;
+}
+
+static const char *put_in_scope(const char *scope, const char *name, char room[KEY_NAME_CAPACITY])
+{
+    if (!scope || !name)
+        return name;
+    text_append(room, KEY_NAME_CAPACITY, "%s.%s", scope, name);
+    return room;
+}
+
+void keys_borrow(struct key_table *table, const struct key *keys, const char *scope, size_t offset,
+                 bool (*applies)(const struct key *original, const struct problem *problem))
+{
+    for (const struct key *original = keys; original->name; ++original) {
+        if (original->internal)
+            continue;
+        struct key *end = end_of(table), key = *original;
+        key.name = put_in_scope(scope, key.name, table->names[end - table->keys][0]);
+        key.alias.name = put_in_scope(scope, key.alias.name, table->names[end - table->keys][1]);
+        key.needs_no_scope = scope && !key_find(table->keys, original->name);
+        key.offset += offset;
+        key.applies = NULL;
+        key.original = original;
+        key.original_applies = applies;
+        *end = key;
+    }
+}
+
+bool key_applies(const struct key *key, const struct problem *problem)
+{
+    if (key->original)
+        return key->original_applies(key->original, problem);
+    return !key->applies || key->applies(problem);
+}
+
+bool key_always_applies(const struct key *key)
+{
+    return !key->applies && !key->original;
+}
+
+static bool is_written_as(const struct key *key, const char *name, const char *written)
+{
+    return name && (same_word(name, written) ||
+                    (key->needs_no_scope && same_word(strchr(name, '.') + 1, written)));
+}
+
+bool is_alias_of(const struct key *key, const char *name)
+{
+    return is_written_as(key, key->alias.name, name);
+}
+
+bool key_is_named(const struct key *key, const char *name)
+{
+    return is_written_as(key, key->name, name) || is_alias_of(key, name);
+}
+
+bool fail_for_both_names(const struct key *key, const char *first, const char *second,
+                         struct error *error)
+{
+    const bool first_is_other = is_alias_of(key, first) || same_word(key->name, second);
     return fail(error, BAD_INPUT, "%s is another name for %s; give only one of them",
-                key->alias.name, key->name);
+                first_is_other ? first : second, first_is_other ? second : first);
 }
 
 const struct key *key_find(const struct key *table, const char *name)
 {
     for (const struct key *key = table; key && key->name; ++key)
-        if (same_word(key->name, name) || is_alias_of(key, name))
+        if (key_is_named(key, name))
             return key;
     return NULL;
 }
@@ -96,6 +162,8 @@ static bool read_word(const struct key *key, const char *text, int *value, struc
 
 static bool read_text(const struct key *key, const char *text, char *value, struct error *error)
 {
+    if (key->codec)
+        return key->codec->read(text, value, error);
     if (strlen(text) >= key->size)
         return fail(error, BAD_INPUT, "%s may have at most %zu characters, not %zu", key->name,
                     key->size - 1, strlen(text));
@@ -174,9 +242,34 @@ void key_format(const struct key *key, const void *values, char *text, size_t ca
         snprintf(text, capacity, "%s", key->words[field.word]);
         break;
     case KEY_TYPE_TEXT:
-        snprintf(text, capacity, "%.*s", (int)key->size, field.text);
+        if (key->codec)
+            key->codec->write(&field, text, capacity);
+        else
+            snprintf(text, capacity, "%.*s", (int)key->size, field.text);
         break;
     }
+}
+
+bool key_check(const struct key *key, const void *values, struct error *error)
+{
+    if ((key->type != KEY_TYPE_INTEGER && key->type != KEY_TYPE_REAL) || key_is_zero(key, values))
+        return true;
+    char text[48];
+    union field field;
+    key_format(key, values, text, sizeof text);
+    return read_field(key, text, &field, error);
+}
+
+static bool is_string(const struct key *key)
+{
+    return key->type == KEY_TYPE_TEXT && !key->codec;
+}
+
+void key_copy(const struct key *key, void *to, const void *from)
+{
+    const char *field = (const char *)from + key->offset;
+    memset((char *)to + key->offset, 0, key->size);
+    memcpy((char *)to + key->offset, field, is_string(key) ? strnlen(field, key->size) : key->size);
 }
 
 void key_reset(const struct key *key, void *values)
@@ -197,8 +290,8 @@ void keys_preset(const struct key *table, void *values)
 bool same_key(const struct key *key, const void *a, const void *b)
 {
     const char *first = (const char *)a + key->offset, *second = (const char *)b + key->offset;
-    return key->type == KEY_TYPE_TEXT ? strncmp(first, second, key->size) == 0
-                                      : memcmp(first, second, key->size) == 0;
+    return is_string(key) ? strncmp(first, second, key->size) == 0
+                          : memcmp(first, second, key->size) == 0;
 }
 
 bool same_keys(const struct key *table, const void *a, const void *b)

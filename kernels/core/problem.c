@@ -21,11 +21,6 @@ struct problem problem_preset(const struct op *op, enum precision precision)
     return problem;
 }
 
-static bool applies(const struct key *key, const struct problem *problem)
-{
-    return !key->applies || key->applies(problem);
-}
-
 static void normalize(const struct problem *problem, const struct key *table,
                       union settings *values)
 {
@@ -33,12 +28,9 @@ static void normalize(const struct problem *problem, const struct key *table,
         return;
     union settings clean = {0};
     for (const struct key *key = table; key->name; ++key) {
-        if (!applies(key, problem))
+        if (!key_applies(key, problem))
             key_reset(key, values);
-        const unsigned char *field = values->bytes + key->offset;
-        const bool is_text = key->type == KEY_TYPE_TEXT;
-        memcpy(clean.bytes + key->offset, field,
-               is_text ? strnlen((const char *)field, key->size) : key->size);
+        key_copy(key, &clean, values);
     }
     *values = clean;
 }
@@ -176,8 +168,9 @@ static void add_changed_keys(char name[NAME_CAPACITY], const struct problem *pro
 {
     for (const struct key *key = table; key && key->name; ++key) {
         const bool is_required = !key->preset && !key->internal && !is_tuning(problem, table);
-        const bool is_left = is_tuning(problem, table) && key_is_zero(key, values);
-        if (applies(key, problem) && !is_left && (is_required || !key_is_default(key, values)))
+        const bool is_left = (is_tuning(problem, table) && key_is_zero(key, values)) ||
+                             (key->is_implied && key->is_implied(problem));
+        if (key_applies(key, problem) && !is_left && (is_required || !key_is_default(key, values)))
             add_key(name, key, values);
     }
 }
@@ -213,7 +206,7 @@ void problem_format_keys(const struct problem *problem, const struct key *table,
 {
     text[0] = '\0';
     for (const struct key *key = table; key && key->name; ++key)
-        if (!key->internal && applies(key, problem) &&
+        if (!key->internal && key_applies(key, problem) &&
             !(is_tuning(problem, table) && key_is_zero(key, values)))
             add_key(text, key, values);
 }
@@ -257,16 +250,25 @@ static bool split_name(const char *text, struct pairs *pairs, struct error *erro
     return text || fail(error, BAD_INPUT, "a quote is not closed");
 }
 
+static const char *first_name_of(const struct key *key, const struct pairs *pairs)
+{
+    for (int i = 0; i < pairs->count; ++i)
+        if (key_is_named(key, pairs->keys[i]))
+            return pairs->keys[i];
+    return NULL;
+}
+
 static bool is_in_pairs(const struct key *key, const void *pairs)
 {
-    return value_of(pairs, key->name) || (key->alias.name && value_of(pairs, key->alias.name));
+    return first_name_of(key, pairs) != NULL;
 }
 
 static bool set_key(const struct key *key, const struct pairs *pairs, int index, void *values,
                     struct error *error)
 {
-    if (is_alias_of(key, pairs->keys[index]) && value_of(pairs, key->name))
-        return fail_for_both_names(key, error);
+    const char *first = first_name_of(key, pairs);
+    if (first != pairs->keys[index])
+        return fail_for_both_names(key, first, pairs->keys[index], error);
     return key_set_as(key, pairs->keys[index], values, pairs->values[index], error);
 }
 

@@ -5,6 +5,8 @@
 #include "ops/norm/norm.h"
 #include "ops/rope/rope.h"
 
+enum { MOST_LAYERS = 1024 };
+
 struct model {
     int64_t layers, hidden, ffn, vocab;
     bool tied;         /* the head's weight is the embeddings */
@@ -23,9 +25,9 @@ struct model {
     double theta;
     struct rope_stretch stretch;
     bool qk_norm;
-    bool
-        gated_attention; /* q_proj also gives a gate, whose sigmoid multiplies attention's result */
-    bool joint_qkv;      /* q, k and v are one module, with one adapter */
+    /* q_proj also gives a gate, whose sigmoid multiplies attention's result. */
+    bool gated_attention;
+    bool joint_qkv; /* q, k and v are one module, with one adapter */
     bool qkv_bias, output_bias;
 
     /* Every so many layers, the last has attention and the others GatedDeltaNet. 1 is all. */
@@ -33,33 +35,34 @@ struct model {
     int64_t key_heads, value_heads, delta_head_dim;
 };
 
+enum { DELTA_NET_TAPS = 4 }; /* the width of its convolution */
+
 static inline bool layer_attends(const struct model *model, int64_t layer)
 {
     return (layer + 1) % model->attention_interval == 0;
 }
 
-/* The weight matrices, by the names that Hugging Face gives them. A set has a bit for each. */
-enum module {
-    Q_PROJ,
-    K_PROJ,
-    V_PROJ,
-    O_PROJ,
-    IN_PROJ_QKV,
-    IN_PROJ_Z,
-    IN_PROJ_B,
-    IN_PROJ_A,
-    OUT_PROJ,
-    GATE_PROJ,
-    UP_PROJ, /* the only first matrix of an MLP without a gate */
-    DOWN_PROJ,
-    LM_HEAD,
-    MODULE_COUNT,
-};
+/* Describes every field. */
+extern const struct key model_keys[];
 
-typedef unsigned module_set;
+/* Resets the fields that others leave without effect and clears the padding, so that equal models
+ * are equal byte for byte. Fails with BAD_INPUT if its sizes do not fit together. */
+bool model_settle(struct model *model, struct error *error);
 
-/* The run from `first` to `last`. */
-static inline module_set modules_between(enum module first, enum module last)
-{
-    return (2u << last) - (1u << first);
-}
+/* The weights, biases and gains of the model. Tied embeddings count once. */
+double model_parameters(const struct model *model);
+
+enum { MODEL_NAME_CAPACITY = 512 };
+
+/* A name says all there is to the model, so that it means the same on any machine and at any time:
+ * a built-in name, or a family and what differs from that family's defaults, as in
+ * "qwen3+layers:28+hidden:1024+ffn:3072+heads:16+kv_heads:8+tied:true". */
+const char *model_name(const struct model *model, char name[MODEL_NAME_CAPACITY]);
+
+/* Reads such a name, which may also start with a built-in one; or else what `model_locate` finds.
+ * A relative path starts from `folder`, which is empty or ends with a slash. The result is settled.
+ * Fails with BAD_INPUT. */
+bool model_find(const char *text, const char *folder, struct model *model, struct error *error);
+
+/* For a key whose field is a `struct model`. */
+extern const struct key_codec model_codec;

@@ -242,9 +242,11 @@ static struct station attention_in(const struct draft *draft, enum precision pre
     shape.head_dim = model->head_dim;
     shape.causal = true;
     shape.window = model->window < shape.seq ? model->window : 0;
+    struct attention_recipe recipe = draft->recipe->attention;
+    recipe.save_packs &= pass != PASS_FWD;
     return (struct station){
         "attention",
-        PROBLEM_OF(attention_op, precision, pass, shape, draft->recipe->attention),
+        PROBLEM_OF(attention_op, precision, pass, shape, recipe),
         .wires = {[ATTENTION_Q] = QUERIES,
                   [ATTENTION_K] = KEYS,
                   [ATTENTION_V] = VALUES,

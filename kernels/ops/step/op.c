@@ -116,7 +116,7 @@ const struct op step_op = {
     .summary = "a decoder's whole training step: forward, loss, backward, clipping and AdamW",
     .example = "model=llama-3.1-8b batch=4 seq=2048 lora_rank=16",
     .shape_keys = step_shape_keys,
-    .recipe_keys = step_recipe_keys,
+    .recipe_keys = step_recipe_keys.keys,
     .precisions = {[PRECISION_BF16] = true, [PRECISION_FP8] = true, [PRECISION_NVFP4] = true},
     .passes = {[PASS_TRAIN] = true},
     .variants = (const struct variant *const[]){&step_graph, &step_on_cpu, NULL},

@@ -3,7 +3,7 @@
  * layers save is scratch, and shares its memory by lifetime. */
 #pragma once
 
-#include "model/model.h"
+#include "model/modules.h"
 #include "ops/attention/attention.h"
 #include "ops/linear/projection.h"
 
@@ -55,9 +55,10 @@ static inline struct packing step_packing(const struct step_shape *shape)
     return (struct packing){shape->batch, shape->seq, shape->packed};
 }
 
-/* keys.c. A valid problem's `tp` divides its heads of each kind but kv_heads, and its ffn; it
- * divides kv_heads or is a multiple of it. */
-extern const struct key step_shape_keys[], step_recipe_keys[];
+/* keys.c and validate.c. A valid problem's `tp` divides its heads of each kind but kv_heads, and
+ * its ffn; it divides kv_heads or is a multiple of it. */
+extern const struct key step_shape_keys[];
+extern struct key_table step_recipe_keys; /* filled in as the program is loaded */
 void step_complete(struct problem *problem);
 bool step_validate(const struct problem *problem, struct error *error);
 

@@ -1,0 +1,1 @@
+kernel_sources += files('builtin.c', 'model.c', 'modules.c', 'name.c')
