@@ -16,8 +16,12 @@ static bool has_reference(const struct plan *plan)
 static struct slab_size slab_size_of(const struct plan *plan, const struct docket *docket)
 {
     struct slab_size size = slab_size_for(&plan->device);
-    (has_reference(plan) ? slab_size_admit_reference : slab_size_admit_results)(&size,
-                                                                                plan->parts[0]);
+    if (has_reference(plan)) {
+        slab_size_admit_reference(&size, plan->parts[0]);
+    } else {
+        size.side /= 2; /* a whole step has little to judge, and leaves little memory to do it in */
+        slab_size_admit_results(&size, plan->parts[0]);
+    }
     for (int i = 0; i < docket->count; ++i)
         if (docket->hearings[i].is_judged)
             slab_size_admit_reference(&size, plan->parts[docket->hearings[i].span->part]);
