@@ -1,5 +1,6 @@
 #include "ops/linear/adapters.h"
 
+#include "ops/linear/reduction.h"
 #include "ops/regroup/regroup.h"
 
 /* From lora_a[groups * rank,in] to A, in which each group has its padded rank of rows. */
@@ -73,17 +74,22 @@ static bool arrange(const struct projector *projector, const char *label, struct
     return *arranged != 0;
 }
 
-static bool arrange_both(struct projector *projector)
+static bool arrange_a(struct projector *projector)
 {
-    const struct projection *projection = &projector->projection;
-    return arrange(projector, "pad_a", map_of_a(projection), PROJECTION_LORA_A,
-                   &projector->lora_a) &&
-           arrange(projector, "spread_b", map_of_b(projection), PROJECTION_LORA_B,
+    return arrange(projector, "pad_a", map_of_a(&projector->projection), PROJECTION_LORA_A,
+                   &projector->lora_a);
+}
+
+static bool arrange_b(struct projector *projector)
+{
+    return arrange(projector, "spread_b", map_of_b(&projector->projection), PROJECTION_LORA_B,
                    &projector->lora_b);
 }
 
 static bool reduce_x(struct projector *projector)
 {
+    if (!arrange_a(projector))
+        return false;
     const struct projection *projection = &projector->projection;
     const bool separate = layer_tuning_of(projector->layer)->lora_products == PRODUCTS_SEPARATE;
     const struct multiplication reduce = {
@@ -100,8 +106,33 @@ static bool reduce_x(struct projector *projector)
     return projector->reduced != 0;
 }
 
-static bool reduce_dy(struct projector *projector)
+static bool reads_dy_once(const struct projector *projector)
 {
+    return layer_tuning_of(projector->layer)->lora_gradients == GRADIENTS_JOINT &&
+           reduction_suits(&projector->projection);
+}
+
+/* These return dt, or none on failure. */
+static buffer_id add_reduction(struct projector *projector)
+{
+    if (!projector->reduced && !reduce_x(projector))
+        return 0;
+    const struct part_request request = {
+        .label = "reduce_dy_and_wgrad_b",
+        .problem = reduction_problem(&projector->projection),
+        .buffers = {[REDUCTION_DY] = projector->dy.plain,
+                    [REDUCTION_T] = projector->reduced,
+                    [REDUCTION_B] = projector->buffers[PROJECTION_LORA_B],
+                    [REDUCTION_DB] = projector->buffers[PROJECTION_DLORA_B]},
+    };
+    const struct part *part = layer_add_part(projector->layer, projector->scope, request);
+    return part ? part->buffers[REDUCTION_DT] : 0;
+}
+
+static buffer_id add_dt_product(struct projector *projector)
+{
+    if (!arrange_b(projector))
+        return 0;
     const struct multiplication reduce = {
         .scope = projector->scope,
         .label = "reduce_dy",
@@ -110,8 +141,14 @@ static bool reduce_dy(struct projector *projector)
         .b = projector->lora_b,
         .alpha = projection_lora_scale(&projector->projection),
     };
+    return layer_multiply(projector->layer, reduce);
+}
+
+static bool reduce_dy(struct projector *projector)
+{
     if (!projector->dreduced)
-        projector->dreduced = layer_multiply(projector->layer, reduce);
+        projector->dreduced =
+            reads_dy_once(projector) ? add_reduction(projector) : add_dt_product(projector);
     return projector->dreduced != 0;
 }
 
@@ -122,12 +159,13 @@ static bool has_adapters(const struct projector *projector)
 
 bool adapters_add_saved(struct projector *projector)
 {
-    return !has_adapters(projector) || (arrange_both(projector) && reduce_x(projector));
+    return !has_adapters(projector) || reduce_x(projector);
 }
 
 bool adapters_join_forward(struct projector *projector, struct multiplication *forward)
 {
-    if (!adapters_add_saved(projector))
+    if (has_adapters(projector) &&
+        !(arrange_a(projector) && arrange_b(projector) && reduce_x(projector)))
         return false;
     forward->adapter_a = projector->reduced;
     forward->adapter_b = projector->lora_b;
@@ -136,7 +174,7 @@ bool adapters_join_forward(struct projector *projector, struct multiplication *f
 
 bool adapters_join_dgrad(struct projector *projector, struct multiplication *dgrad)
 {
-    if (has_adapters(projector) && !(arrange_both(projector) && reduce_dy(projector)))
+    if (has_adapters(projector) && !(arrange_a(projector) && reduce_dy(projector)))
         return false;
     dgrad->adapter_a = projector->dreduced;
     dgrad->adapter_b = projector->lora_a;
@@ -163,8 +201,7 @@ bool adapters_add_gradients(struct projector *projector)
 {
     if (!has_adapters(projector))
         return true;
-    if (!arrange_both(projector) || (!projector->reduced && !reduce_x(projector)) ||
-        !reduce_dy(projector))
+    if ((!projector->reduced && !reduce_x(projector)) || !reduce_dy(projector))
         return false;
 
     const struct multiplication of_b = {
@@ -179,6 +216,7 @@ bool adapters_add_gradients(struct projector *projector)
         .b = projector->x.plain,
         .c = projector->buffers[PROJECTION_DLORA_A],
     };
-    return add_gradient(projector, of_b, "gather_db", map_of_b(&projector->projection)) &&
+    return (reads_dy_once(projector) ||
+            add_gradient(projector, of_b, "gather_db", map_of_b(&projector->projection))) &&
            add_gradient(projector, of_a, "gather_da", map_of_a(&projector->projection));
 }

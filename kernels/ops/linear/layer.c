@@ -1,21 +1,31 @@
 #include "ops/linear/layer.h"
 
-#include "ops/linear/projection.h"
+#include "ops/linear/reduction.h"
 #include "ops/quantize/dequantize.h"
 
 static const char *const parts_names[] = {"auto", "fused", "unfused", NULL};
 static const char *const products_names[] = {"auto", "batched", "separate", NULL};
+static const char *const gradients_names[] = {"auto", "joint", "separate", NULL};
 
-#define LORA_PRODUCTS_KEY                                                                          \
+static bool with_low_rank_gradients(const struct problem *problem)
+{
+    return with_adapters(problem) && with_backward(problem) &&
+           layer_keys_of(problem)->lora_rank <= REDUCTION_RANK;
+}
+
+#define LORA_KEYS                                                                                  \
     KEY_WORD(struct layer_tuning, lora_products,                                                   \
              "the groups' A products as one GEMM, or one each", products_names,                    \
-             .applies = with_adapter_groups)
+             .applies = with_adapter_groups),                                                      \
+        KEY_WORD(struct layer_tuning, lora_gradients,                                              \
+                 "the adapters' two products of dy from one read of it, or as GEMMs",              \
+                 gradients_names, .applies = with_low_rank_gradients)
 
-const struct key layer_tuning_keys[] = {LORA_PRODUCTS_KEY, {0}};
+const struct key layer_tuning_keys[] = {LORA_KEYS, {0}};
 
 const struct key layer_cpu_tuning_keys[] = {
     KEY_WORD(struct layer_tuning, parts, "the variant whose parts it has", parts_names),
-    LORA_PRODUCTS_KEY,
+    LORA_KEYS,
     {0},
 };
 
@@ -27,6 +37,9 @@ void layer_complete_tuning(const struct problem *problem, const struct device *d
         chosen->parts = PARTS_FUSED;
     if (chosen->lora_products == PRODUCTS_AUTO && with_adapter_groups(problem))
         chosen->lora_products = PRODUCTS_BATCHED;
+    if (chosen->lora_gradients == GRADIENTS_AUTO && with_low_rank_gradients(problem))
+        chosen->lora_gradients =
+            chosen->parts == PARTS_FUSED ? GRADIENTS_JOINT : GRADIENTS_SEPARATE;
 }
 
 void layer_complete_unfused_tuning(const struct problem *problem, const struct device *device,

@@ -7,10 +7,12 @@
 
 enum layer_parts { PARTS_AUTO, PARTS_FUSED, PARTS_UNFUSED };
 enum lora_products { PRODUCTS_AUTO, PRODUCTS_BATCHED, PRODUCTS_SEPARATE };
+enum lora_gradients { GRADIENTS_AUTO, GRADIENTS_JOINT, GRADIENTS_SEPARATE };
 
 struct layer_tuning {
     enum layer_parts parts; /* a key on the CPU alone; on a GPU, the variant */
     enum lora_products lora_products;
+    enum lora_gradients lora_gradients;
 };
 
 extern const struct key layer_tuning_keys[], layer_cpu_tuning_keys[];

@@ -7,7 +7,8 @@ kernel_sources += files(
   'projection.c',
   'projection_reference.c',
   'projector.c',
+  'reduction.c',
   'reference.c',
   'variants.c',
 )
-device_sources += files('bias_gradient.cu')
+device_sources += files('bias_gradient.cu', 'reduction.cu', 'reduction_work.h')

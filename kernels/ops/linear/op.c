@@ -138,6 +138,8 @@ const struct op linear_op = {
             "tokens=512 in_features=768 out_features=50257 data=outliers" IN_EVERY_SCALING,
             "tokens=16,3001 in_features=1032 out_features=1096 lora_rank=16 lora_groups=1,3 "
             "accumulate=true",
+            "tokens=8200 in_features=64 out_features=4096,12336,270000 lora_rank=12 lora_groups=2 "
+            "frozen=true bias=false precision=bf16 variant=fused",
             "tokens=1001 in_features=515 out_features=1091 lora_rank=5 lora_groups=3 frozen=true",
             NULL,
         },
@@ -147,6 +149,9 @@ const struct op linear_op = {
             STACKED "precision=fp8 unadapted=2 accumulate=true",
             STACKED "precision=nvfp4 unadapted=9 base_mode=storage",
             STACKED "precision=fp8 scaling=delayed base_mode=hp",
+            "tokens=1001 in_features=64 out_features=3264 frozen=true lora_rank=16 lora_alpha=24 "
+            "member0=2056 member1=1144 member2=32 member3=32 unadapted=4",
+            "tokens=200 in_features=64 out_features=2064 frozen=true lora_rank=5 lora_groups=2",
             FROZEN "in_features=264 precision=fp8 scaling=tensor base_mode=storage",
             FROZEN "in_features=100 precision=fp8 scaling=row base_mode=storage",
             FROZEN "in_features=264 precision=fp8 scaling=block base_mode=storage",
