@@ -134,7 +134,11 @@ static void adapters_are_copied_only_where_they_must_be(void **state)
 {
     (void)state;
     const char *layer = LINEAR "frozen=true bias=false precision=bf16";
-    assert_parts(fused(layer, "lora_rank=16"), "reduce_x forward reduce_dy dgrad wgrad_b wgrad_a");
+    assert_parts(fused(layer, "lora_rank=16"),
+                 "reduce_x forward reduce_dy_and_wgrad_b dgrad wgrad_a");
+    assert_parts(fused(layer, "lora_rank=32"), "reduce_x forward reduce_dy dgrad wgrad_b wgrad_a");
+    assert_parts(fused(layer, "lora_rank=16 lora_gradients=separate"),
+                 "reduce_x forward reduce_dy dgrad wgrad_b wgrad_a");
     assert_parts(fused(layer, "lora_rank=16 lora_groups=3 pass=fwd"), "spread_b reduce_x forward");
     assert_parts(fused(layer, "lora_rank=4 pass=fwd"), "pad_a spread_b reduce_x forward");
 }
