@@ -29,16 +29,18 @@ struct Octet {
     // Rows of codes are padded, so all eight are there.
     static Octet load(const view &q, int row, int col)
     {
-        return {NVFP4 ? uint2{__ldg(row_of<uint32_t>(q, row) + col / 8), 0}
-                      : __ldg(row_of<uint2>(q, row) + col / 8),
-                scale_at(q, row, col)};
+        const float scale = scale_at(q, row, col);
+        if (NVFP4)
+            return {{__ldg(row_of<uint32_t>(q, row) + col / 8), 0}, scale};
+        return {__ldg(row_of<uint2>(q, row) + col / 8), scale};
     }
 
     uint32_t pair(int index) const
     {
-        const float2 values =
-            NVFP4 ? float2{unpack_e2m1(codes.x, 2 * index), unpack_e2m1(codes.x, 2 * index + 1)}
-                  : unpack_e4m3((index < 2 ? codes.x : codes.y) >> index % 2 * 16);
+        if (NVFP4)
+            return pack_bf16(unpack_e2m1(codes.x, 2 * index) * scale,
+                             unpack_e2m1(codes.x, 2 * index + 1) * scale);
+        const float2 values = unpack_e4m3((index < 2 ? codes.x : codes.y) >> index % 2 * 16);
         return pack_bf16(values.x * scale, values.y * scale);
     }
 };
