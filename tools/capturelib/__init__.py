@@ -1,0 +1,1 @@
+"""The parts of capture.py. All but `files` need PyTorch and transformers."""
