@@ -43,6 +43,18 @@ static json_t *keys_of(const struct problem *problem, const struct key *table, c
     return text_to_json(text);
 }
 
+/* What each text stands for, where it is stored as more than a text. */
+static json_t *details_of(const struct key *table, const void *values)
+{
+    json_t *details = json_object();
+    for (const struct key *key = table; key->name; ++key)
+        if (key->codec && key->codec->details)
+            json_object_set_new(
+                details, key->name,
+                must_have(keys_to_json(key->codec->details, (const char *)values + key->offset)));
+    return details;
+}
+
 /* The candidate's case at a precision, with the default recipe and no variant. */
 static json_t *describe_default(struct candidate candidate, enum precision precision,
                                 const struct device *device)
@@ -82,11 +94,12 @@ static json_t *describe_case(const struct sweep *sweep, size_t first, size_t end
         const struct candidate candidate = sweep_candidate(sweep, i);
         json_array_append_new(names, name_of(&candidate));
     }
-    return json_pack("{ss ss so so so so so}",                                    //
+    return json_pack("{ss ss so so so so so so}",                                 //
                      "op", op->name,                                              //
                      "pass", pass_names[problem->pass],                           //
                      "shape", keys_of(problem, op->shape_keys, &problem->shape),  //
                      "keys", keys_to_json(op->shape_keys, &problem->shape),       //
+                     "details", details_of(op->shape_keys, &problem->shape),      //
                      "data", text_to_json(leader.data),                           //
                      "precisions", defaults,                                      //
                      "candidates", names);

@@ -27,6 +27,7 @@ struct key_alias {
 struct key_codec {
     bool (*read)(const char *text, void *field, struct error *error);
     void (*write)(const void *field, char *text, size_t capacity);
+    const struct key *details; /* optional: describes the field, for programs */
 };
 
 struct key {

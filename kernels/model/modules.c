@@ -136,8 +136,8 @@ static bool read_modules(const char *text, void *field, struct error *error)
     return read_set(text, true, field, error);
 }
 
-const struct key_codec projection_set_codec = {read_projections, write_set};
-const struct key_codec module_set_codec = {read_modules, write_set};
+const struct key_codec projection_set_codec = {read_projections, .write = write_set};
+const struct key_codec module_set_codec = {read_modules, .write = write_set};
 
 /* With the fewest of the model's names. */
 static module_set with_names(module_set modules, const struct model *model)

@@ -126,4 +126,4 @@ static void write_model(const void *field, char *text, size_t capacity)
     snprintf(text, capacity, "%s", model_name(field, name));
 }
 
-const struct key_codec model_codec = {read_model, write_model};
+const struct key_codec model_codec = {read_model, write_model, model_keys};
