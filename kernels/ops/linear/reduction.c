@@ -134,7 +134,7 @@ static struct reduction_work work_for(const struct reduction_shape *shape,
                                       const struct device *device)
 {
     const struct totals totals = totals_of(shape);
-    const int64_t bands = smaller(device->multiprocessors / totals.strips,
+    const int64_t bands = smaller(device->multiprocessors / larger(totals.strips, 1),
                                   shape->tokens / REDUCTION_ROWS / LEAST_STEPS);
     struct reduction_work work = {
         .adapters = (int)totals.adapters,
