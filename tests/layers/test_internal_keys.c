@@ -1,5 +1,5 @@
 /* What the keys that only a step sets do to a layer's problem, operands and plan. */
-#include "../core/unit.h"
+#include "../core/compiled.h"
 #include "../verify/rig.h"
 #include "core/placement.h"
 #include "ops/linear/linear.h"
@@ -209,6 +209,28 @@ static void the_reference_takes_a_given_pack(void **state)
     rig_close(&rig);
 }
 
+static void the_kernels_that_no_sweep_reaches_compile(void **state)
+{
+    (void)state;
+    const char *const cases[][2] = {
+        {FROZEN "precision=nvfp4 base_mode=storage pass=fwd", "dequantize"},
+        {FROZEN "precision=fp8 base_mode=storage pass=fwd", "dequantize"},
+        {"norm tokens=8192 hidden=4096 residual=true frozen=true", "norm_backward"},
+        {ROPE "qk_norm=true frozen=true", "rope_backward_normed"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); ++i) {
+        struct plan *plan = plan_on("h100", cases[i][0]);
+        const struct step *step = plan->steps, *last = step + plan->step_count - 1;
+        while (step < last && strcmp(step->launch.kernel.entry, cases[i][1]) != 0)
+            ++step;
+        struct binary binary = compile_or_skip(&step->launch.kernel);
+        const struct kernel_resources resources = binary_resources(&binary, cases[i][1]);
+        assert_true(resources.registers > 0 && resources.spill_bytes == 0);
+        binary_free(&binary);
+        plan_destroy(plan);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -220,6 +242,7 @@ int main(void)
         cmocka_unit_test(w_is_of_setup_where_nothing_else_reads_it),
         cmocka_unit_test(given_packs_are_those_of_training),
         cmocka_unit_test(the_reference_takes_a_given_pack),
+        cmocka_unit_test(the_kernels_that_no_sweep_reaches_compile),
     };
     return cmocka_run_group_tests(tests, open_cpu, close_machine);
 }

@@ -1,10 +1,11 @@
 #include "ops/quantize/dequantize.h"
 
+#include "ops/quantize/decode.h"
 #include "ops/quantize/quantize.h"
 #include "reference/reference.h"
 #include "reference/variant.h"
 
-enum { THREADS = 256, ROWS_EACH = 4, COLS_EACH = 8 };
+enum { COLS_EACH = 8, ROWS_EACH = DECODE_ELEMENTS_PER_THREAD / COLS_EACH };
 
 static const struct key shape_keys[] = {
     KEY_SIZE(struct dequantize_shape, rows, "rows of q"),
@@ -55,12 +56,11 @@ static bool emit_forward(struct plan *plan, const struct part *part, struct erro
     const struct launch launch = {
         .kernel = {.source = "ops/quantize/dequantize.cu",
                    .entry = "dequantize",
-                   .macros = {{"ST_THREADS", THREADS},
-                              {"ST_ROWS_EACH", ROWS_EACH},
-                              {"ST_BLOCKING", q.format.blocking},
+                   .macros = {{"ST_BLOCKING", q.format.blocking},
                               {"ST_ALIGNED", q.cols % COLS_EACH == 0}}},
-        .blocks = ceil_div(ceil_div(q.rows, ROWS_EACH) * ceil_div(q.cols, COLS_EACH), THREADS),
-        .threads = THREADS,
+        .blocks =
+            ceil_div(ceil_div(q.rows, ROWS_EACH) * ceil_div(q.cols, COLS_EACH), DECODE_THREADS),
+        .threads = DECODE_THREADS,
         .arguments = {VIEW_ARGUMENT(part->buffers[DEQUANTIZE_Q]),
                       VIEW_ARGUMENT(part->buffers[DEQUANTIZE_X])},
     };

@@ -2,8 +2,9 @@
 // columns of a few rows, and starts all its loads before it converts any.
 #include "device/formats.cuh"
 #include "device/memory.cuh"
+#include "ops/quantize/decode.h"
 
-constexpr int THREADS = ST_THREADS, ROWS_EACH = ST_ROWS_EACH;
+constexpr int THREADS = DECODE_THREADS, ROWS_EACH = DECODE_ELEMENTS_PER_THREAD / 8;
 constexpr blocking BLOCKING = blocking(ST_BLOCKING);
 constexpr bool ALIGNED = ST_ALIGNED, NVFP4 = BLOCKING == PER_1X16;
 
