@@ -21,6 +21,8 @@ static json_t *describe_protocol(const struct measure_settings *settings,
         FIELD(FIELD_REAL, struct protocol, most_seconds),
         {0},
     };
+    if (settings->regime == REGIME_AUTO)
+        return json_null();
     json_t *protocol = fields_to_json(fields, row_protocol(device, settings->regime));
     json_object_set_new(protocol, "most_turns", json_integer(MAX_TURNS));
     json_object_set_new(protocol, "longest_turn", json_real(LONGEST_TURN));

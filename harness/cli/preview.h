@@ -12,6 +12,6 @@ struct forecast {
 struct forecast forecast_candidate(const struct sweep *sweep, size_t index,
                                    const struct device *device);
 
-/* A dry run: the candidates' names on standard output, and their totals on standard error. The
- * time is that of so many workers. */
+/* A dry run: the candidates' names on standard output, and on standard error their totals and
+ * each training step's memory. The time is that of so many workers. */
 void preview_sweep(const struct sweep *sweep, const struct device *device, size_t workers);

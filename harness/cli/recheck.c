@@ -62,7 +62,14 @@ static struct finding find_pick(const struct picks *picks, const struct candidat
         finding.match = picks_match(picks, problem);
     if (finding.match.pick)
         finding.plan = plan_match(&finding.match, problem, device, 0, &finding.staleness);
+    else
+        finding.plan = plan_by_parts(picks, problem, device, 0, &finding.staleness);
     return finding;
+}
+
+static bool is_stale(const struct finding *finding)
+{
+    return !finding->plan && (finding->match.pick || finding->staleness.status != OK);
 }
 
 static void warn(struct pool *pool, const char *what, const struct problem *problem,
@@ -93,14 +100,14 @@ static bool take_pick(const struct picks *picks, struct candidate *candidate,
 {
     const struct finding finding = find_pick(picks, candidate, device);
     if (!finding.plan) {
-        warn(pool, finding.match.pick ? "cannot use the pick for" : "there is no pick for",
-             &candidate->problem, finding.match.pick ? finding.staleness.message : NULL);
+        warn(pool, is_stale(&finding) ? "cannot use the pick for" : "there is no pick for",
+             &candidate->problem, is_stale(&finding) ? finding.staleness.message : NULL);
         take_default(candidate, device);
         return true;
     }
     char tuning[TUNING_CAPACITY];
     const bool written = tuning_format(finding.plan, tuning, error);
-    candidate->choice = (struct choice){.variant = finding.match.pick->variant};
+    candidate->choice = (struct choice){.variant = finding.plan->parts[0]->choice.variant};
     candidate->parts = pool_copy(pool, tuning);
     plan_destroy(finding.plan);
     return written;
@@ -174,12 +181,12 @@ static struct recheck describe(const struct picks *picks, const struct candidate
         [MATCH_DEFAULT] = "no pick", [MATCH_NEAREST] = "nearest", [MATCH_EXACT] = "exact"};
     const struct finding finding = find_pick(picks, candidate, device);
     const struct recorded_pick *pick = finding.match.pick;
-    const bool is_stale = pick && !finding.plan;
+    const bool stale = is_stale(&finding);
+    const char *word = !pick && finding.plan ? "by parts" : words[finding.match.closeness];
     plan_destroy(finding.plan);
 
-    struct recheck recheck = {*row, is_stale ? "stale" : words[finding.match.closeness],
-                              row_empty()};
-    if (is_stale || finding.match.closeness != MATCH_EXACT || strcmp(pick->data, row->data) != 0)
+    struct recheck recheck = {*row, stale ? "stale" : word, row_empty()};
+    if (stale || finding.match.closeness != MATCH_EXACT || strcmp(pick->data, row->data) != 0)
         return recheck;
     const char *math = text_at(pick->entry, "math");
     recheck.recorded.math = math ? math : "";
@@ -191,7 +198,7 @@ static struct recheck describe(const struct picks *picks, const struct candidate
 static void note_change(char *text, size_t capacity, const char *name, const char *then,
                         const char *now)
 {
-    if (then && now && *now && strcmp(then, now) != 0)
+    if (then && now && *now && strcmp(then, "auto") != 0 && strcmp(then, now) != 0)
         text_append(text, capacity, "%s%s was %s and is %s", *text ? ", " : "", name, then, now);
 }
 

@@ -150,9 +150,10 @@ static bool preview_recipe(struct tuning *tuning, const struct recipe *recipe, s
     for (size_t i = 0; i < contest.stake_count; ++i) {
         const struct study *study = &contest.stakes[i]->study;
         const char *variant = study->within.choice.variant->name;
+        const char *path = contest.stakes[i]->path;
         if (has_choice(study))
-            fprintf(stderr, "  %6zu  %s%s%s\n", study->tunings.count, variant,
-                    study->part ? ": " : "", study->part ? study->part->path : "");
+            fprintf(stderr, "  %6zu  %s%s%s\n", study->tunings.count, variant, path ? ": " : "",
+                    path ? path : "");
     }
     contest_free(&contest);
     return true;
@@ -254,12 +255,14 @@ static bool tune_recipe(struct tuning *tuning, const struct recipe *recipe, stru
     struct run *run = &tuning->run;
     if (is_done(run->folder, recipe))
         return true;
+    const struct measure_settings settings =
+        settings_for(sweep_settings(run->sweep), recipe->candidates[0].problem.op);
     struct attempt attempt = {
         .tuning = tuning,
         .tuner =
             {
                 .supervisor = recipe->supervisor,
-                .settings = sweep_settings(run->sweep),
+                .settings = &settings,
                 .ledger = &tuning->ledger,
                 .budget = tuning->budget,
                 .dump_folder = run->dump_folder,

@@ -308,6 +308,20 @@ static bool adopt(struct config *config, struct candidate *candidate, struct err
     return true;
 }
 
+/* `auto` stays only where it differs from op to op. */
+static void settle_regime(struct sweep *sweep)
+{
+    struct measure_settings *settings = &sweep->config.settings;
+    enum regime shared = settings->regime;
+    for (size_t i = 0; settings->regime == REGIME_AUTO && i < sweep_size(sweep); ++i) {
+        const enum regime own = settings_for(settings, sweep_candidate(sweep, i).problem.op).regime;
+        if (i > 0 && own != shared)
+            return;
+        shared = own;
+    }
+    settings->regime = shared;
+}
+
 bool sweep_replace(struct sweep *sweep, const struct candidate *candidates, size_t count,
                    struct error *error)
 {
@@ -320,6 +334,7 @@ bool sweep_replace(struct sweep *sweep, const struct candidate *candidates, size
             return false;
     }
     roster_group(sweep->roster);
+    settle_regime(sweep);
     return true;
 }
 
@@ -338,6 +353,7 @@ bool sweep_expand(struct sweep *sweep, const struct device *device, struct error
         if (!enter_grid(&tour, &config->grids[i], error) || !list_from(&tour, 0, error))
             return false;
     roster_group(sweep->roster);
+    settle_regime(sweep);
     warn_of_idle_overrides(&sweep->warnings, config->overrides, sweep->roster);
     return roster_size(sweep->roster) > 0 ||
            fail(error, BAD_INPUT, "no variant of this sweep runs on %s", device->name);

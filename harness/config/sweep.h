@@ -19,6 +19,8 @@ struct sweep *sweep_create(const char *name, const struct measure_settings *sett
 void sweep_free(struct sweep *sweep);
 
 const char *sweep_name(const struct sweep *sweep);
+
+/* Once the candidates are listed, the regime is `auto` only if they differ in it. */
 const struct measure_settings *sweep_settings(const struct sweep *sweep);
 
 /* A new reference to a config that means the same, with defaults and overrides worked in. */

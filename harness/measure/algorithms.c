@@ -15,15 +15,23 @@ struct race {
     struct group group; /* those that can start */
 };
 
-static bool is_open(const struct entrant *entrant, const struct part *part)
+/* For a library's part that is what the entrant asks for by now, which may leave it open. */
+static struct choice choice_of(const struct entrant *entrant, const struct part *part)
 {
     const struct variant *variant = part->choice.variant;
-    if (!variant->list_tunings || !is_timed(entrant->plan, part->path))
-        return false;
+    if (!variant->list_tunings)
+        return part->choice;
     struct choice asked =
         part->index == 0 ? entrant->candidate->choice : (struct choice){.variant = variant};
     entrant_choose(entrant, entrant->plan, part, &asked);
-    return is_untuned(&asked);
+    return asked;
+}
+
+static bool is_open(const struct entrant *entrant, const struct part *part)
+{
+    const struct choice choice = choice_of(entrant, part);
+    return part->choice.variant->list_tunings && is_untuned(&choice) &&
+           is_timed(entrant->plan, part->path);
 }
 
 static bool prepare_rival(struct bench *bench, const struct entrant *entrant,
@@ -116,7 +124,7 @@ static bool choose_for_part(struct bench *bench, struct entrant *entrant, const 
                        entrant_plan(entrant, &bench->machine->device));
 }
 
-bool choose_algorithms(struct bench *bench, struct entrant *entrant)
+static bool race_parts(struct bench *bench, struct entrant *entrant)
 {
     for (int i = 0; i < entrant->plan->part_count; ++i) {
         const struct part *part = entrant->plan->parts[i];
@@ -134,4 +142,59 @@ bool choose_algorithms(struct bench *bench, struct entrant *entrant)
             return false;
     }
     return true;
+}
+
+/* Gives `host` the choices that the entrant has within `outer`. */
+static bool copy_choices(const struct entrant *entrant, const struct part *outer,
+                         struct entrant *host, bool *is_any_open)
+{
+    const struct plan *plan = entrant->plan;
+    for (int i = outer->index; i < plan->part_count; ++i) {
+        const struct part *part = plan->parts[i];
+        if (outermost_part(plan, part) != outer)
+            continue;
+        struct pick pick = {.choice = choice_of(entrant, part)};
+        snprintf(pick.path, sizeof pick.path, "%s", path_within(outer, part));
+        if (!entrant_pick(host, &pick))
+            return false;
+        *is_any_open |= is_open(entrant, part);
+    }
+    return true;
+}
+
+static bool race_alone(struct bench *bench, struct entrant *entrant, const struct part *outer)
+{
+    const struct candidate candidate = {part_alone(outer), outer->choice, .data = "normal"};
+    struct entrant host = {.index = entrant->index,
+                           .candidate = &candidate,
+                           .seed = entrant->seed,
+                           .outcome = entrant->outcome};
+    bool is_any_open = false, ok = copy_choices(entrant, outer, &host, &is_any_open);
+    const size_t copied = host.pick_count;
+    if (ok && is_any_open)
+        ok = entrant_plan(&host, &bench->machine->device) && race_parts(bench, &host);
+    if (!ok)
+        entrant->outcome.result = host.outcome.result;
+
+    for (size_t i = copied; ok && i < host.pick_count; ++i) {
+        struct pick pick = {.choice = host.picks[i].choice};
+        text_append(pick.path, sizeof pick.path, "%s%s%s", outer->path,
+                    *host.picks[i].path ? "." : "", host.picks[i].path);
+        ok = entrant_pick(entrant, &pick);
+    }
+    entrant_release(&host);
+    return ok;
+}
+
+bool choose_algorithms(struct bench *bench, struct entrant *entrant)
+{
+    if (!is_training_step(entrant->candidate->problem.op))
+        return race_parts(bench, entrant);
+    const struct plan *plan = entrant->plan;
+    for (int i = 1; i < plan->part_count; ++i) {
+        const struct part *part = plan->parts[i];
+        if (part->parent == 0 && part_twin(plan, part) == part && !race_alone(bench, entrant, part))
+            return false;
+    }
+    return entrant->pick_count == 0 || entrant_plan(entrant, &bench->machine->device);
 }

@@ -4,9 +4,6 @@
 
 #include "core/text.h"
 
-/* Left free for what no plan counts: loaded kernels, graphs, libraries and the trace. */
-enum { HEADROOM_BYTES = 128 << 20 };
-
 static buffer_id next_buffer(const struct plan *plan, buffer_id id, enum region region)
 {
     do
@@ -52,9 +49,9 @@ static int64_t buffer_bytes(const struct group *group)
 static int64_t working_bytes(const struct group *group, bool verifying)
 {
     int64_t bytes = 0;
-    for (int i = 0; verifying && i < group->count; ++i)
-        bytes = larger(bytes, verification_bytes(group->entrants[i]->plan));
-    return bytes + HEADROOM_BYTES;
+    for (int i = 0; i < group->count; ++i)
+        bytes = larger(bytes, bytes_beside(group->entrants[i]->plan, verifying));
+    return bytes;
 }
 
 bool arena_can_hold(const struct arena *arena, const struct group *group, bool verifying,

@@ -9,7 +9,7 @@
 
 struct bench {
     struct channel channel;
-    struct measure_settings settings;
+    struct measure_settings asked, settings; /* the run's, and what they come to for the job */
     struct machine *machine;
     struct board *board;
     struct stopwatch *stopwatch; /* NULL until something is to be timed */

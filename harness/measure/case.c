@@ -67,16 +67,16 @@ static bool admit(struct bench *bench, struct entrant *entrant)
     return true;
 }
 
-static void compile_all(struct bench *bench, const struct entrant *entrants)
+static void compile_all(struct bench *bench, const struct entrant *entrants, int count)
 {
     struct plan *plans[MAX_JOB_CANDIDATES];
     double steps = 0;
-    for (int i = 0; i < bench->job.count; ++i) {
+    for (int i = 0; i < count; ++i) {
         plans[i] = entrants[i].plan;
         steps += plans[i] ? plans[i]->step_count : 0;
     }
     bench_announce(bench, NULL, "compiling", COMPILE_ALLOWANCE_SECONDS * steps);
-    compile_plans(plans, bench->job.count);
+    compile_plans(plans, count);
 }
 
 static bool check(struct bench *bench, struct entrant *entrant)
@@ -133,10 +133,19 @@ static void measure_placed(struct bench *bench, const struct group *group)
             bench_report(bench, group->entrants[i]);
 }
 
+static void watch_memory(struct bench *bench, struct entrant *entrant)
+{
+    if (!is_training_step(entrant->candidate->problem.op) || !is_gpu(&bench->machine->device))
+        return;
+    arena_release(&bench->arena);
+    entrant->free_before = machine_free_bytes(bench->machine);
+}
+
 static void measure_group(struct bench *bench, const struct group *group)
 {
     struct error error;
     bench_announce(bench, group->entrants[0], "allocating", COMPILE_ALLOWANCE_SECONDS);
+    watch_memory(bench, group->entrants[0]);
     if (arena_place(&bench->arena, group, bench->verifying, &error)) {
         measure_placed(bench, group);
         return;
@@ -180,10 +189,10 @@ static bool has_room_for(const struct bench *bench, const struct group *group,
            arena_can_hold(&bench->arena, &grown, bench->verifying, &ignored);
 }
 
-static void measure_in_groups(struct bench *bench, struct entrant *entrants)
+static void measure_in_groups(struct bench *bench, struct entrant *entrants, int count)
 {
     struct group group = {0};
-    for (int i = 0; i < bench->job.count && !bench->stopped; ++i) {
+    for (int i = 0; i < count && !bench->stopped; ++i) {
         struct entrant *entrant = &entrants[i];
         if (entrant->reported)
             continue;
@@ -201,6 +210,30 @@ static void measure_in_groups(struct bench *bench, struct entrant *entrants)
         measure_group(bench, &group);
 }
 
+/* The first candidate that is admitted has the baseline run for all. */
+static void provide_baseline(struct bench *bench, struct entrant *entrants, int count)
+{
+    int first = 0;
+    while (first < count && entrants[first].reported)
+        ++first;
+    if (first < count && !bench->stopped && !bench->baseline &&
+        bench->baseline_failure.status == OK)
+        bench_run_baseline(bench, &entrants[first]);
+}
+
+static void measure_together(struct bench *bench, struct entrant *entrants, int first, int count)
+{
+    for (int i = first; i < first + count && !bench->stopped; ++i) {
+        enter(bench, i, &entrants[i]);
+        if (!admit(bench, &entrants[i]))
+            bench_report(bench, &entrants[i]);
+    }
+    if (bench->job.compile_ahead && !bench->stopped)
+        compile_all(bench, entrants + first, count);
+    provide_baseline(bench, entrants + first, count);
+    measure_in_groups(bench, entrants + first, count);
+}
+
 void measure_case(struct bench *bench)
 {
     const int count = bench->job.count;
@@ -212,19 +245,10 @@ void measure_case(struct bench *bench)
     const bool is_checked = bench->job.purpose == FOR_ROWS || bench->job.purpose == FOR_CHALLENGES;
     bench->verifying = (bench->settings.verify && is_checked) || bench->job.untimed;
 
-    for (int i = 0; i < count && !bench->stopped; ++i) {
-        enter(bench, i, &entrants[i]);
-        if (!admit(bench, &entrants[i]))
-            bench_report(bench, &entrants[i]);
-    }
-    if (bench->job.compile_ahead && !bench->stopped)
-        compile_all(bench, entrants);
-    int first = 0;
-    while (first < count && entrants[first].reported)
-        ++first;
-    if (first < count && !bench->stopped)
-        bench_run_baseline(bench, &entrants[first]);
-    measure_in_groups(bench, entrants);
+    /* A training step has the machine to itself, and even its plan is large. */
+    const int together = is_training_step(bench->job.candidates[0].problem.op) ? 1 : count;
+    for (int first = 0; first < count; first += together)
+        measure_together(bench, entrants, first, together);
     bench_drop_baseline(bench);
 
     bench_announce(bench, NULL, "finishing a case", 0);

@@ -7,6 +7,9 @@
 #include "core/text.h"
 #include "cuda/compiler.h"
 
+/* Left free for what no plan counts: loaded kernels, graphs, libraries and the trace. */
+enum { HEADROOM_BYTES = 128 << 20 };
+
 enum region region_of(enum buffer_kind kind)
 {
     if (kind == INPUT)
@@ -105,6 +108,11 @@ bool entrant_pick(struct entrant *entrant, const struct pick *pick)
     picks[entrant->pick_count++] = *pick;
     entrant->picks = picks;
     return true;
+}
+
+int64_t bytes_beside(const struct plan *plan, bool verifying)
+{
+    return HEADROOM_BYTES + (verifying ? verification_bytes(plan) : 0);
 }
 
 int first_timed_step(const struct plan *plan)

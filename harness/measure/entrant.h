@@ -32,6 +32,7 @@ struct entrant {
     int64_t *offsets; /* by buffer_id, within the buffer's region */
     void **addresses; /* by buffer_id, once it is placed in an arena */
     struct program *program;
+    int64_t free_before; /* on the machine before it was placed, or 0 if that is of no interest */
 
     struct outcome outcome;
     bool reported;
@@ -54,6 +55,9 @@ bool entrant_plan(struct entrant *entrant, const struct device *device);
 
 /* Takes effect with the next plan. */
 bool entrant_pick(struct entrant *entrant, const struct pick *pick);
+
+/* What a plan needs of a machine beside its buffers. */
+int64_t bytes_beside(const struct plan *plan, bool verifying);
 
 /* The first step of those that the candidate's pass times; they run to the plan's end. */
 int first_timed_step(const struct plan *plan);

@@ -28,6 +28,8 @@ static const struct field outcome_fields[] = {
     FIELD(FIELD_REAL, struct outcome, sustained_high_us),
     FIELD(FIELD_REAL, struct outcome, sm_mhz),
     FIELD(FIELD_REAL, struct outcome, energy_j),
+    FIELD(FIELD_REAL, struct outcome, measured_bytes),
+    FIELD(FIELD_TEXT, struct outcome, time_by_op),
     {0},
 };
 
@@ -57,6 +59,7 @@ void outcome_reset(struct outcome *outcome)
         .sustained_high_us = NAN,
         .sm_mhz = NAN,
         .energy_j = NAN,
+        .measured_bytes = NAN,
     };
 }
 

@@ -7,7 +7,7 @@
 #include "core/tuning.h"
 #include "verify/verify.h"
 
-enum { MAX_SAMPLES = 512, MAX_KERNEL_TIMES = 64 };
+enum { MAX_SAMPLES = 512, MAX_KERNEL_TIMES = 384, TIME_BY_OP_CAPACITY = NAME_CAPACITY };
 
 struct kernel_time {
     char name[128];
@@ -28,6 +28,9 @@ struct outcome {
     double time_us, time_low_us, time_high_us;
     double sustained_us, sustained_low_us, sustained_high_us; /* a second timing, by `tune` */
     double sm_mhz, energy_j;
+    /* Of a training step: by how much the GPU's free memory fell, and "op=microseconds". */
+    double measured_bytes;
+    char time_by_op[TIME_BY_OP_CAPACITY];
     int sample_count, kernel_count;
     double samples_us[MAX_SAMPLES];
     struct kernel_time kernels[MAX_KERNEL_TIMES];

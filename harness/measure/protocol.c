@@ -184,7 +184,8 @@ double rest_seconds(const struct protocol *protocol, double busy_seconds)
 static double seconds_of_turns(const struct protocol *protocol, double launch)
 {
     const double busy = protocol->ramp_seconds + fmax(protocol->turn_seconds, launch);
-    const double least = protocol->least_turns * (busy + rest_seconds(protocol, busy));
+    const double least = LAUNCHES_TO_PREPARE * launch +
+                         protocol->least_turns * (busy + rest_seconds(protocol, busy));
     /* Few candidates are noisy enough to need more. */
     return least + fmax(0, protocol->most_seconds - least) / 10;
 }
@@ -197,13 +198,23 @@ double timing_seconds(const struct protocol *protocol, const struct plan *plan)
 /* A race is about as many turns as four algorithms would have without dropping out. */
 enum { FULL_RACES = 4 };
 
+static double seconds_of_race(const struct plan *plan, const struct part *part)
+{
+    if (!part->choice.variant->list_tunings || part_twin(plan, part) != part)
+        return 0;
+    const double launch = is_training_step(plan->parts[0]->problem.op) && is_gpu(&plan->device)
+                              ? gpu_launch_seconds(&part->problem, &plan->device)
+                              : launch_seconds(plan);
+    return FULL_RACES * seconds_of_turns(race_protocol(&plan->device), launch);
+}
+
 double estimate_seconds(const struct plan *plan, const struct measure_settings *settings)
 {
+    const enum regime regime = settings_for(settings, plan->parts[0]->problem.op).regime;
     double seconds = settings->verify ? verification_seconds(plan) : launch_seconds(plan);
-    seconds += timing_seconds(row_protocol(&plan->device, settings->regime), plan);
+    seconds += timing_seconds(row_protocol(&plan->device, regime), plan);
     for (int i = 0; i < plan->part_count; ++i)
-        if (plan->parts[i]->choice.variant->list_tunings)
-            seconds += FULL_RACES * timing_seconds(race_protocol(&plan->device), plan);
+        seconds += seconds_of_race(plan, plan->parts[i]);
     return seconds;
 }
 
@@ -219,7 +230,8 @@ double unplanned_seconds(const struct problem *problem, const struct variant *va
     const double checking = references * (flops + VERIFICATION_FLOPS_PER_ELEMENT * elements);
 
     double seconds = settings->verify ? seconds_to_verify(device, checking, launch) : launch;
-    seconds += seconds_of_turns(row_protocol(device, settings->regime), launch);
+    seconds +=
+        seconds_of_turns(row_protocol(device, settings_for(settings, problem->op).regime), launch);
     if (variant->list_tunings)
         seconds += FULL_RACES * seconds_of_turns(race_protocol(device), launch);
     return is_gpu(device) || seconds <= MOST_CPU_SECONDS ? seconds : 0;

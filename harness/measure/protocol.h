@@ -4,7 +4,7 @@
 #include "core/plan.h"
 #include "measure/settings.h"
 
-enum { MAX_TURNS = 64, MAX_GROUP = 24 };
+enum { MAX_TURNS = 64, MAX_GROUP = 24, LAUNCHES_TO_PREPARE = 2 };
 
 /* A turn is several launches of one candidate, and gives one sample: their mean. */
 struct protocol {
@@ -17,7 +17,7 @@ struct protocol {
     double rest_ratio, least_rest_seconds, most_rest_seconds;
 
     /* After `least_turns`, a candidate stops once its interval is within `tight` of the median on
-     * both sides, or its turns and rests have taken `most_seconds`. */
+     * both sides, or its launches and rests have taken `most_seconds`. */
     int least_turns;
     double tight, most_seconds;
 

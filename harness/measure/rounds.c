@@ -15,6 +15,7 @@ struct runner {
 
     /* A figure a turn. The times themselves are the outcome's samples. */
     double sm_mhz[MAX_TURNS], energy_j[MAX_TURNS], kernel_us[MAX_KERNEL_TIMES][MAX_TURNS];
+    double op_us[MAX_OPS]; /* of all turns together */
 };
 
 struct heat {
@@ -84,6 +85,8 @@ static void record(struct runner *runner, const struct turn *turn)
     outcome->samples_us[index] = turn->time_us;
     runner->sm_mhz[index] = turn->sm_mhz;
     runner->energy_j[index] = turn->energy_j;
+    for (int op = 0; op < MAX_OPS; ++op)
+        runner->op_us[op] += turn->op_us[op];
     outcome->kernel_count = turn->kernel_count;
     for (int i = 0; i < turn->kernel_count; ++i) {
         outcome->kernels[i] = turn->kernels[i];
@@ -128,7 +131,10 @@ static bool prepare(struct heat *heat, struct runner *runner)
         return true;
     announce(heat, runner);
     struct error error;
-    return stopwatch->prepare(stopwatch, &runner->course, &error) || drop_out(heat, runner, &error);
+    if (!stopwatch->prepare(stopwatch, &runner->course, &error))
+        return drop_out(heat, runner, &error);
+    runner->spent_seconds = LAUNCHES_TO_PREPARE * runner->course.launch_seconds;
+    return true;
 }
 
 static int count_running(const struct heat *heat)
@@ -180,7 +186,8 @@ static struct entrant *run_heat(struct heat *heat)
     return NULL;
 }
 
-static void summarize(struct runner *runner)
+/* While the course is still recorded, since its graph takes memory too. */
+static void summarize(struct runner *runner, struct machine *machine)
 {
     struct outcome *outcome = &runner->entrant->outcome;
     const int turns = outcome->sample_count;
@@ -192,6 +199,11 @@ static void summarize(struct runner *runner)
     outcome->energy_j = median_of(runner->energy_j, turns);
     for (int i = 0; i < outcome->kernel_count; ++i)
         outcome->kernels[i].time_us = median_of(runner->kernel_us[i], turns);
+    if (runner->course.breakdown)
+        breakdown_format(runner->course.breakdown, runner->op_us, time.median, outcome->time_by_op);
+    if (runner->entrant->free_before)
+        outcome->measured_bytes =
+            (double)(runner->entrant->free_before - machine_free_bytes(machine));
 }
 
 struct entrant *time_group(struct bench *bench, const struct group *group,
@@ -215,15 +227,18 @@ struct entrant *time_group(struct bench *bench, const struct group *group,
         runner->course = course_of(entrant->plan, part);
         runner->course.program = entrant->program;
         runner->course.addresses = entrant->addresses;
+        if (is_training_step(entrant->candidate->problem.op) && !part)
+            runner->course.breakdown = breakdown_create(entrant->plan);
         runner->running = true;
     }
 
     struct entrant *culprit = run_heat(&heat);
     for (int i = 0; i < heat.count; ++i) {
         if (is_ok(heat.runners[i].entrant))
-            summarize(&heat.runners[i]);
+            summarize(&heat.runners[i], bench->machine);
         if (bench->stopwatch->forget)
             bench->stopwatch->forget(&heat.runners[i].course);
+        free(heat.runners[i].course.breakdown);
     }
     free(heat.runners);
     return culprit;

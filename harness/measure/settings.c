@@ -1,12 +1,13 @@
 #include "measure/settings.h"
 
-static const char *const regime_names[] = {"burst", "sustained", NULL};
+static const char *const regime_names[] = {"auto", "burst", "sustained", NULL};
 static const char *const timer_names[] = {"auto", "cupti", "events", NULL};
 static const char *const cache_names[] = {"auto", "cold", "warm", NULL};
 
 const struct key measure_keys[] = {
-    KEY_WORD(struct measure_settings, regime, "short turns with rests, or long ones at full power",
-             regime_names, .preset = "burst"),
+    KEY_WORD(struct measure_settings, regime,
+             "short turns with rests, or long ones at full power, as auto is for a training step",
+             regime_names, .preset = "auto"),
     KEY_WORD(struct measure_settings, timer, "auto is cupti where it works, else events",
              timer_names, .preset = "auto"),
     KEY_WORD(struct measure_settings, cache, "L2 at launch; auto is cold in burst, else warm",
@@ -19,3 +20,11 @@ const struct key measure_keys[] = {
              0.1, 86400, .preset = "60"),
     {0},
 };
+
+struct measure_settings settings_for(const struct measure_settings *settings, const struct op *op)
+{
+    struct measure_settings settled = *settings;
+    if (settled.regime == REGIME_AUTO)
+        settled.regime = is_training_step(op) ? REGIME_SUSTAINED : REGIME_BURST;
+    return settled;
+}

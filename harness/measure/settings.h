@@ -1,9 +1,9 @@
 /* How a run measures: the `measure` block of a config. */
 #pragma once
 
-#include "core/keys.h"
+#include "core/op.h"
 
-enum regime { REGIME_BURST, REGIME_SUSTAINED };
+enum regime { REGIME_AUTO, REGIME_BURST, REGIME_SUSTAINED };
 enum timer { TIMER_AUTO, TIMER_CUPTI, TIMER_EVENTS };
 enum cache { CACHE_AUTO, CACHE_COLD, CACHE_WARM };
 
@@ -18,7 +18,10 @@ struct measure_settings {
 
 extern const struct key measure_keys[];
 
-/* What `cache` comes to on a GPU. */
+/* With the regime that `auto` comes to for the op. */
+struct measure_settings settings_for(const struct measure_settings *settings, const struct op *op);
+
+/* What `cache` comes to on a GPU, once the regime is settled. */
 static inline bool wants_cold_cache(const struct measure_settings *settings)
 {
     return settings->cache == CACHE_AUTO ? settings->regime == REGIME_BURST

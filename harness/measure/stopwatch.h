@@ -3,7 +3,7 @@
 
 #include "core/program.h"
 #include "measure/board.h"
-#include "measure/outcome.h"
+#include "measure/breakdown.h"
 #include "measure/protocol.h"
 
 /* What is timed. A turn runs forward up to `first` once, untimed; a launch is the steps from
@@ -13,7 +13,8 @@ struct course {
     const struct program *program;
     void *const *addresses;
     int first, end;
-    const char *part; /* or NULL */
+    const char *part;            /* or NULL */
+    struct breakdown *breakdown; /* NULL unless the time by op is wanted */
 
     /* The stopwatch's own. */
     double launch_seconds; /* as first measured, or zero */
@@ -26,11 +27,16 @@ struct turn {
     double busy_seconds; /* the whole turn's, which decides the rest after it */
     int kernel_count;
     struct kernel_time kernels[MAX_KERNEL_TIMES];
+    double op_us[MAX_OPS]; /* by the course's breakdown; only their proportions count */
 };
 
 /* Every call leaves the machine idle, so that a fault shows in the call that caused it. */
 struct stopwatch {
     const char *timer, *cache; /* as a row spells them */
+
+    /* Optional: comes before each job, whose regime is settled. */
+    bool (*adopt)(struct stopwatch *stopwatch, const struct measure_settings *settings,
+                  struct error *error);
 
     /* Optional, with `forget`: comes before a course's first turn. */
     bool (*prepare)(struct stopwatch *stopwatch, struct course *course, struct error *error);
@@ -44,8 +50,8 @@ struct stopwatch {
 struct stopwatch *cpu_stopwatch(void);
 
 /* Only in a build with CUDA. `board` may be NULL. Fails with BAD_ENVIRONMENT. */
-struct stopwatch *gpu_stopwatch_open(struct machine *machine, struct board *board,
-                                     const struct measure_settings *settings, struct error *error);
+struct stopwatch *gpu_stopwatch_open(struct machine *machine, struct board *board, enum timer timer,
+                                     struct error *error);
 
 static inline bool run_lead_in(const struct course *course, void *stream, struct error *error)
 {

@@ -45,7 +45,7 @@ static bool open_stopwatch(struct bench *bench, struct error *error)
 #if ST_HAVE_CUDA
     if (is_gpu(&bench->machine->device)) {
         bench->stopwatch =
-            gpu_stopwatch_open(bench->machine, bench->board, &bench->settings, error);
+            gpu_stopwatch_open(bench->machine, bench->board, bench->asked.timer, error);
         return bench->stopwatch != NULL;
     }
 #endif
@@ -62,7 +62,7 @@ static bool open_bench(struct bench *bench, int ordinal, struct error *error)
     bench->arena.machine = bench->machine;
     bench->board = board_open(bench->machine);
     /* A timer that was asked for by name must be known to work before the run begins. */
-    return bench->settings.timer == TIMER_AUTO || open_stopwatch(bench, error);
+    return bench->asked.timer == TIMER_AUTO || open_stopwatch(bench, error);
 }
 
 static void close_bench(struct bench *bench)
@@ -81,9 +81,12 @@ static bool do_job(struct bench *bench, const json_t *message, struct error *err
 {
     if (!job_from_json(message, &bench->job, error))
         return false;
+    bench->settings = settings_for(&bench->asked, bench->job.candidates[0].problem.op);
     if (!bench->job.untimed) {
         bench_announce(bench, NULL, "starting the timer", COMPILE_ALLOWANCE_SECONDS);
-        if (!open_stopwatch(bench, error))
+        if (!open_stopwatch(bench, error) ||
+            (bench->stopwatch->adopt &&
+             !bench->stopwatch->adopt(bench->stopwatch, &bench->settings, error)))
             return false;
     }
     measure_case(bench);
@@ -119,7 +122,7 @@ int worker_main(int argc, char **argv)
     static struct bench bench;
     bench.channel.socket = WORKER_SOCKET;
     struct error error;
-    const bool served = read_settings(argv + 3, &bench.settings, &error) &&
+    const bool served = read_settings(argv + 3, &bench.asked, &error) &&
                         open_bench(&bench, (int)strtol(argv[2], NULL, 10), &error) &&
                         serve(&bench, &error);
     if (!served)

@@ -26,6 +26,7 @@ struct block block_create(struct pool *pool, struct group rows)
         .cases = GROUP_BY(pool, rows, ROW(shape)),
         .shape = survey_keys(pool, rows, ROW(shape)),
         .recipe = survey_keys(pool, rows, ROW(recipe)),
+        .is_training_step = row_is_training_step(rows.rows[0]),
     };
     block.has_one_variant = GROUP_BY(pool, rows, ROW(variant)).count == 1;
     block.shows_rates = block.has_one_variant && strcmp(rows.rows[0]->device, "cpu") != 0;
@@ -173,7 +174,9 @@ const char *variant_label(const struct block *block, const struct row *row)
     struct pair named;
     if (!find_pair(row->name, &variant, &named))
         return row->variant;
-    return pool_format(block->pool, "%s%s", row->variant, named.value + named.value_length);
+    const char *tuning = named.value + named.value_length;
+    return pool_format(block->pool, "%s%s", row->variant,
+                       block->is_training_step && *tuning ? " tuned" : tuning);
 }
 
 const char *time_marks(const struct row *row)

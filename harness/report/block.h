@@ -16,7 +16,7 @@ struct block {
     bool has_one_variant; /* which the title then names */
     bool shows_rates;     /* in place of that variant's columns, unless they are the CPU's */
 
-    bool counts_arithmetic;
+    bool counts_arithmetic, is_training_step;
     const char *unit;
     double microseconds; /* in a unit */
     int decimals;
@@ -35,7 +35,7 @@ const char *block_title(const struct block *block);
 const char *shared_label(const struct block *block); /* what it has in brackets */
 
 /* Labels hold only what tells a row from the others in its block: "8192x4096", "scaling=row",
- * "hopper stages=3". */
+ * "hopper stages=3". A training step's tuning is too long to show, and reads "tuned". */
 const char *case_label(const struct block *block, const struct row *row);
 const char *recipe_label(const struct block *block, const struct row *row);
 const char *variant_label(const struct block *block, const struct row *row);
@@ -68,6 +68,9 @@ void write_text_line(enum markup markup, const char *marker, const char *text, F
  * can stand for a list of more than `most_lines`, the list is left out and the result is false. */
 bool write_variants(const struct block *block, size_t most_lines, FILE *stream);
 void write_recipes(const struct block *block, FILE *stream);
+
+/* In place of those and of the precisions: a line for each row, and another for its time by op. */
+void write_training_steps(const struct block *block, FILE *stream);
 
 /* A line for each case that has figures, with a long list of values as its range. */
 void write_figures(const struct block *block, FILE *stream);

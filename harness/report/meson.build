@@ -12,6 +12,7 @@ harness_sources += files(
   'remarks.c',
   'report.c',
   'table.c',
+  'training.c',
   'variants.c',
   'winners.c',
 )

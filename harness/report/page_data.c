@@ -185,8 +185,9 @@ static void label_rows(const struct block *block)
 
 static void write_block(const struct page *page, const struct block *block, FILE *stream)
 {
-    fprintf(stream,
-            "{\"counts_arithmetic\":%s,\"shared\":", block->counts_arithmetic ? "true" : "false");
+    fprintf(stream, "{\"counts_arithmetic\":%s,\"is_training_step\":%s,\"shared\":",
+            block->counts_arithmetic ? "true" : "false",
+            block->is_training_step ? "true" : "false");
     write_json_string(shared_label(block), stream);
     write_peaks(page, block->rows.rows[0], stream);
     fputs(",\"keys\":[", stream);

@@ -109,9 +109,14 @@ static bool write_block(struct group rows, enum markup markup, size_t most_lines
     block.markup = markup;
     fputc('\n', stream);
     write_text_line(markup, "### ", block_title(&block), stream);
-    write_precisions(&block, stream);
-    const bool is_whole = write_variants(&block, most_lines, stream);
-    write_recipes(&block, stream);
+    bool is_whole = true;
+    if (block.is_training_step) {
+        write_training_steps(&block, stream);
+    } else {
+        write_precisions(&block, stream);
+        is_whole = write_variants(&block, most_lines, stream);
+        write_recipes(&block, stream);
+    }
     write_figures(&block, stream);
     pool_free(&pool);
     return is_whole;

@@ -55,7 +55,7 @@ static const char *tuning_label(const struct podium *podium, const struct row *r
 {
     const char *pairs = named_tuning(row);
     if (!is_among(podium->defaults, row))
-        return pairs;
+        return row_is_training_step(row) ? "its parts' best" : pairs;
     return *pairs ? pool_format(podium->pool, "default with %s", pairs) : "default";
 }
 

@@ -106,6 +106,10 @@ static const struct column precision_columns[] = {
     {.name = "math", .field = ROW(math)},
     {.name = "variant", .field = ROW(variant)},
     {.name = "recipe", .field = ROW(recipe)},
+    {.name = "tokens_per_s", .field = ROW(tokens_per_s), .type = COLUMN_REAL},
+    {.name = "mfu", .field = ROW(mfu), .type = COLUMN_REAL},
+    {.name = "loss", .field = ROW(loss), .type = COLUMN_REAL},
+    {.name = "time_by_op", .field = ROW(time_by_op)},
     {0},
 };
 

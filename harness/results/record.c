@@ -54,6 +54,22 @@ static void set_throughput(json_t *record, const struct problem *problem,
     set(record, "peak_fraction", real_to_json(roofline_seconds(cost, device, units) / seconds));
 }
 
+/* Only a training step's line has these members, which keeps the others quick to read. */
+static void settle_training(json_t *record, const struct problem *problem,
+                            const struct device *device, const struct outcome *outcome)
+{
+    const struct op *op = problem->op;
+    if (!is_training_step(op)) {
+        json_object_del(record, "loss");
+        json_object_del(record, "measured_bytes");
+        json_object_del(record, "time_by_op");
+        return;
+    }
+    const double seconds = outcome->time_us * 1e-6, peak = device->peak_flops[PRECISION_BF16];
+    set(record, "tokens_per_s", real_to_json((double)op->tokens(problem) / seconds));
+    set(record, "mfu", real_to_json(peak > 0 ? op->cost(problem).flops / seconds / peak : NAN));
+}
+
 json_t *record_create(const struct candidate *candidate, const struct device *device,
                       const struct outcome *outcome)
 {
@@ -64,5 +80,6 @@ json_t *record_create(const struct candidate *candidate, const struct device *de
     set_throughput(record, &candidate->problem, device, outcome);
     if (json_object_update_new(record, outcome_to_json(outcome)) != 0)
         must_have(NULL);
+    settle_training(record, &candidate->problem, device, outcome);
     return record;
 }

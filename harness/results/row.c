@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/problem.h"
+#include "core/op.h"
 #include "core/system.h"
 #include "core/text.h"
 #include "results/runs.h"
@@ -56,6 +56,11 @@ const struct column columns[ROW_COLUMNS] = {
     COLUMN(sustained_low_us, COLUMN_REAL),
     COLUMN(sustained_high_us, COLUMN_REAL),
     COLUMN(card, COLUMN_TEXT),
+    COLUMN(tokens_per_s, COLUMN_REAL),
+    COLUMN(mfu, COLUMN_REAL),
+    COLUMN(loss, COLUMN_REAL),
+    COLUMN(measured_bytes, COLUMN_COUNT),
+    COLUMN(time_by_op, COLUMN_TEXT),
 };
 
 bool check_format_version(double version, struct error *error)
@@ -158,6 +163,14 @@ bool row_is_unverified(const struct row *row)
 bool row_is_emulated(const struct row *row)
 {
     return strcmp(row->math, "emulated") == 0;
+}
+
+bool row_is_training_step(const struct row *row)
+{
+    for (const struct op *const *op = ops; *op; ++op)
+        if (is_training_step(*op) && strcmp((*op)->name, row->op) == 0)
+            return true;
+    return !isnan(row->tokens_per_s);
 }
 
 const char *last_text(const struct results *results, size_t field)

@@ -33,6 +33,8 @@ struct row {
     const char *figures;
     double sustained_us, sustained_low_us, sustained_high_us;
     const char *card;
+    double tokens_per_s, mfu, loss, measured_bytes;
+    const char *time_by_op;
 
     /* These are no columns. The kernels are read from rows.jsonl, for results that want them. */
     size_t run; /* the index of the one that it was loaded from */
@@ -63,7 +65,7 @@ struct column {
 };
 
 /* In the order of results.csv. */
-enum { ROW_COLUMNS = 39 };
+enum { ROW_COLUMNS = 44 };
 extern const struct column columns[ROW_COLUMNS];
 
 /* How many significant digits a COLUMN_REAL keeps. */
@@ -81,6 +83,7 @@ bool row_is_ok(const struct row *row);
 bool row_is_bad(const struct row *row); /* as opposed to ok, or not measured for a good reason */
 bool row_is_emulated(const struct row *row);
 bool row_is_unverified(const struct row *row);
+bool row_is_training_step(const struct row *row);
 bool status_is_bad(enum status status);
 
 /* Starts as all zeros. The rows and their strings live in the pool. */

@@ -75,16 +75,28 @@ static bool check_same(struct pool *pool, struct group rows, size_t field, const
                 row_text(second, field), origin_of(second)->source->path);
 }
 
-static bool check_conditions(struct pool *pool, struct group rows, struct error *error)
+static bool check_regimes(struct pool *pool, struct group rows, struct error *error)
+{
+    return check_same(pool, rows, ROW(regime), "regimes", error) &&
+           check_same(pool, rows, ROW(cache), "caches", error);
+}
+
+/* Training steps have a regime of their own by default. */
+static bool check_conditions(struct selection *selection, struct pool *pool, struct group rows,
+                             struct error *error)
 {
     struct group timed = room_for(pool, rows.count);
-    for (size_t i = 0; i < rows.count; ++i)
-        if (row_is_ok(rows.rows[i]))
-            add_to(&timed, rows.rows[i]);
+    struct group steps = room_for(pool, rows.count), others = room_for(pool, rows.count);
+    for (size_t i = 0; i < rows.count; ++i) {
+        if (!row_is_ok(rows.rows[i]))
+            continue;
+        add_to(&timed, rows.rows[i]);
+        add_to(row_is_training_step(rows.rows[i]) ? &steps : &others, rows.rows[i]);
+    }
+    selection->mixes_regimes = steps.count > 0 && !check_regimes(pool, timed, &(struct error){0});
     return check_same(pool, timed, ROW(device), "devices", error) &&
-           check_same(pool, timed, ROW(regime), "regimes", error) &&
-           check_same(pool, timed, ROW(timer), "timers", error) &&
-           check_same(pool, timed, ROW(cache), "caches", error);
+           check_regimes(pool, others, error) && check_regimes(pool, steps, error) &&
+           check_same(pool, timed, ROW(timer), "timers", error);
 }
 
 static struct group eligible_rows(struct selection *selection, struct pool *pool, struct group rows)
@@ -185,7 +197,7 @@ bool select_picks(struct selection *selection, struct results *results, struct e
 {
     struct pool *pool = &results->pool;
     const struct group rows = trace_rows(results);
-    if (!check_conditions(pool, rows, error))
+    if (!check_conditions(selection, pool, rows, error))
         return false;
     selection->unverified = room_for(pool, rows.count);
     selection->unknown = room_for(pool, rows.count);

@@ -45,6 +45,7 @@ struct selection {
     struct case_picks *cases;
     size_t case_count, pick_count, misfit_count;
     struct group unverified, unknown; /* `ok` rows that were passed over */
+    bool mixes_regimes; /* its training steps have another regime or cache than the rest */
 };
 
 /* Fills a selection that has its limits. It picks only verified rows of variants that

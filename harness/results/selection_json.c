@@ -125,13 +125,15 @@ static json_t *describe_best(const struct case_picks *picks)
     return object;
 }
 
-static json_t *start_file(const struct row *row)
+static json_t *start_file(const struct row *row, bool mixes_regimes)
 {
     const json_t *described = json_object_get(origin_of(row)->source->manifest, "device");
     json_t *device = json_is_object(described) ? json_deep_copy(described) : json_object();
     set(device, "name", text_to_json(row->device));
     json_t *measure = json_object();
     SET_COLUMNS(measure, row, ROW(regime), ROW(timer), ROW(cache));
+    if (mixes_regimes)
+        json_object_update_new(measure, json_pack("{ss ss}", "regime", "auto", "cache", "auto"));
     return must_have(json_pack("{si so so so s[] s[]}", PICKS_VERSION_NAME, PICKS_VERSION, "device",
                                device, "versions", versions_of(row), "measure", measure, "picks",
                                "kernels"));
@@ -151,7 +153,7 @@ json_t *selection_to_json(const struct selection *selection)
             if (!standings->winner)
                 continue;
             if (!file)
-                file = start_file(standings->winner);
+                file = start_file(standings->winner, selection->mixes_regimes);
             add_pick(file, standings);
         }
     }

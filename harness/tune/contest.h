@@ -7,7 +7,8 @@
 /* A study, with what decides its share of the budget. */
 struct stake {
     struct study study;
-    int uses;                /* how many timed parts of a plan it tunes, at most */
+    int uses;         /* how many timed parts of a plan it tunes, at most; 0 for a whole op */
+    const char *path; /* of the first of them */
     double expected_seconds; /* of one launch, until there is a measurement */
     bool is_ours;            /* false once another case or recipe has paid for it */
 };
@@ -15,18 +16,25 @@ struct stake {
 /* A timed part of a composite, and the study that tunes it. */
 struct use {
     const struct part *part;
-    const struct stake *stake;
+    struct stake *stake;
 };
 
 /* A candidate of the sweep. A composite has a further entry for each tuning of its own keys, since
- * these decide which parts there are. */
+ * these decide which parts there are.
+ *
+ * A training step is too large to run for a trial. It has no uses of its own, but a host for each
+ * distinct outermost part that is timed: an entry in which that part is the whole op. */
 struct entry {
     struct candidate candidate;
     bool is_swept;
     struct plan *plan;   /* NULL where it cannot be planned */
-    struct stake *whole; /* NULL for a composite */
+    struct stake *whole; /* NULL for a composite, unless it is a host */
     struct use *uses;
     size_t use_count;
+
+    struct entry *hosts;
+    size_t host_count;
+    const struct part *guest; /* of a host: the step's part that it stands for */
 };
 
 struct contest {

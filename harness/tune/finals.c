@@ -96,11 +96,41 @@ static bool add_leader(char pairs[TUNING_CAPACITY], const struct entry *entry,
     return tuning_add(pairs, use->part, &study->tunings.each[point].choice, error);
 }
 
+static bool has_same_part(const struct plan *plan, const struct part *part)
+{
+    for (int i = 0; plan && i < plan->part_count; ++i)
+        if (strcmp(plan->parts[i]->path, part->path) == 0)
+            return same_problem(&plan->parts[i]->problem, &part->problem);
+    return false;
+}
+
+/* The host's own leader decides which of its parts there still are. */
+static bool add_host_leaders(char pairs[TUNING_CAPACITY], const struct entry *host,
+                             struct error *error)
+{
+    const struct study *own = &host->whole->study;
+    const bool has_changed = own->leader != NO_POINT && own->leader != 0;
+    const struct choice *choice =
+        has_changed ? &own->tunings.each[own->leader].choice : &host->candidate.choice;
+    struct plan *plan =
+        plan_create(&host->guest->problem, choice, &host->plan->device, NULL, &(struct error){0});
+    char inner[TUNING_CAPACITY] = "";
+    bool ok = !plan || !has_changed || tuning_add(pairs, host->guest, choice, error);
+    for (size_t i = 0; ok && i < host->use_count; ++i)
+        ok = !has_same_part(plan, host->uses[i].part) ||
+             add_leader(inner, host, &host->uses[i], error);
+    plan_destroy(plan);
+    return ok && tuning_add_under(pairs, host->guest->path, inner, error);
+}
+
 static bool enter_composite(struct finals *finals, const struct entry *entry, struct error *error)
 {
     char pairs[TUNING_CAPACITY] = "";
     for (size_t i = 0; i < entry->use_count; ++i)
         if (!add_leader(pairs, entry, &entry->uses[i], error))
+            return false;
+    for (size_t i = 0; i < entry->host_count; ++i)
+        if (!add_host_leaders(pairs, &entry->hosts[i], error))
             return false;
     struct candidate candidate = entry->candidate;
     candidate.parts = pool_copy(&finals->pool, pairs);

@@ -161,7 +161,7 @@ static int64_t count_searched(const struct contest *contest)
 static double weight_of(const struct stake *stake)
 {
     const double measured_seconds = study_default_us(&stake->study) * 1e-6;
-    if (!stake->study.part)
+    if (stake->uses == 0)
         return 1;
     return stake->uses * (isnan(measured_seconds) ? stake->expected_seconds : measured_seconds);
 }
@@ -248,7 +248,7 @@ bool tuner_search(struct tuner *tuner, double reserve, struct error *error)
         return false;
     for (size_t i = 0; i < tuner->contest->stake_count; ++i) {
         struct study *study = &tuner->contest->stakes[i]->study;
-        const bool is_part = study->part != NULL;
+        const bool is_part = tuner->contest->stakes[i]->uses > 0;
         if (is_searched(tuner->contest->stakes[i]) &&
             !confirm_best(tuner, study, is_part ? 1 : finalists_each(tuner),
                           is_part ? 1 - LEAST_LEAD : 1 + FINALIST_MARGIN, error))

@@ -51,6 +51,8 @@ struct key {
     bool needs_no_scope; /* "scope.name" may be written "name", and its alias likewise */
     /* Set by composite ops on their parts; not offered to users, and not a result column. */
     bool internal;
+    /* For an internal key under which another part has to set up one of this part's operands. */
+    bool borrows;
     /* For a shape's integer whose values take different kernels, so that no pick serves two. */
     bool is_no_size;
     struct key_alias alias; /* optional; names and results never use it */

@@ -159,6 +159,11 @@ struct op {
     const char *const *internal_selftests;
 };
 
+static inline bool is_training_step(const struct op *op)
+{
+    return op->tokens != NULL;
+}
+
 /* Every op that users can name, from the list in ops/meson.build. Ends with NULL. */
 extern const struct op *const ops[];
 

@@ -5,15 +5,38 @@
 const struct part *part_twin(const struct plan *plan, const struct part *part)
 {
     for (int index = 1; index < part->index; ++index)
-        if (same_problem(&plan->parts[index]->problem, &part->problem))
+        if (plan->parts[index]->operands == part->operands)
             return plan->parts[index];
     return part;
 }
 
-/* `key` and `value` point into `word`, which starts with the path. */
+const struct part *outermost_part(const struct plan *plan, const struct part *part)
+{
+    while (part->parent > 0)
+        part = plan->parts[part->parent];
+    return part;
+}
+
+struct problem part_alone(const struct part *part)
+{
+    struct problem problem = part->problem;
+    for (const struct key *key = problem.op->shape_keys; key && key->name; ++key)
+        if (key->borrows)
+            key_reset(key, &problem.shape);
+    problem_normalize(&problem);
+    return problem;
+}
+
+const char *path_within(const struct part *outer, const struct part *part)
+{
+    const char *rest = part->path + strlen(outer->path);
+    return rest + (*rest == '.');
+}
+
+/* Starts as all zeros. `key` and `value` point into `word`. */
 struct setting {
-    char word[NAME_CAPACITY];
-    const char *path, *key, *value; /* `value` is NULL for a word that is no pair */
+    char word[NAME_CAPACITY], path[NAME_CAPACITY];
+    const char *key, *value; /* `value` is NULL for a word that is no pair */
 };
 
 /* Reads the next word and moves `*text` past it. */
@@ -28,7 +51,8 @@ static bool next_setting(const char **text, struct setting *setting)
     char *dot = equals ? strrchr(setting->word, '.') : NULL;
     if (dot)
         *dot = '\0';
-    setting->path = dot ? setting->word : "";
+    if (dot != setting->word)
+        memccpy(setting->path, dot ? setting->word : "", '\0', sizeof setting->path);
     setting->key = dot ? dot + 1 : setting->word;
     setting->value = equals ? equals + 1 : NULL;
     return true;
@@ -42,12 +66,34 @@ static bool next_setting_of(const char *path, const char **text, struct setting 
     return false;
 }
 
+static bool has_room(const char *text, const char *path, const char *pair)
+{
+    return strlen(text) + strlen(path) + strlen(pair) + strlen(" .") < TUNING_CAPACITY;
+}
+
+/* Leaves out each path that repeats the one before it. */
+static void abbreviate(char *text)
+{
+    char *end = text, before[NAME_CAPACITY] = "";
+    const char *rest = text, *word = text;
+    for (struct setting setting = {0}; next_setting(&rest, &setting) && rest; word = rest) {
+        if (*before && *word != '.' && strcmp(setting.path, before) == 0)
+            word += strlen(before);
+        memmove(end, word, rest - word);
+        end += rest - word;
+        memcpy(before, setting.path, sizeof before);
+    }
+    *end = '\0';
+}
+
 static bool add_pair(char text[TUNING_CAPACITY], const char *path, const char *key,
                      const char *value, struct error *error)
 {
     char pair[NAME_CAPACITY] = "";
     name_add(pair, key, value);
-    if (strlen(text) + strlen(path) + strlen(pair) + strlen(" .") >= TUNING_CAPACITY)
+    if (!has_room(text, path, pair))
+        abbreviate(text);
+    if (!has_room(text, path, pair))
         return fail(error, UNSUPPORTED, "its tuning takes more than %d characters to write",
                     TUNING_CAPACITY - 1);
     text_append(text, TUNING_CAPACITY, "%s%s%s%s", *text ? " " : "", path, *path ? "." : "", pair);
@@ -57,7 +103,7 @@ static bool add_pair(char text[TUNING_CAPACITY], const char *path, const char *k
 bool tuning_add_under(char text[TUNING_CAPACITY], const char *path, const char *inner,
                       struct error *error)
 {
-    for (struct setting setting; next_setting(&inner, &setting);) {
+    for (struct setting setting = {0}; next_setting(&inner, &setting);) {
         char joined[NAME_CAPACITY] = "";
         text_append(joined, sizeof joined, "%s%s%s", path, *path && *setting.path ? "." : "",
                     setting.path);
@@ -110,9 +156,12 @@ bool tuning_format(const struct plan *plan, char text[TUNING_CAPACITY], struct e
     return true;
 }
 
+/* Of a step's thousands of parts, a search for the path alone rules out nearly all. */
 static bool has_pairs(const char *text, const char *path)
 {
-    struct setting setting;
+    if (!text || !strcasestr(text, path))
+        return false;
+    struct setting setting = {0};
     return next_setting_of(path, &text, &setting);
 }
 
@@ -121,7 +170,7 @@ bool tuning_join(char text[TUNING_CAPACITY], const char *forward, const char *ba
 {
     if (!tuning_add_under(text, "", forward, error))
         return false;
-    for (struct setting setting; next_setting(&backward, &setting);)
+    for (struct setting setting = {0}; next_setting(&backward, &setting);)
         if ((!*setting.path || !has_pairs(forward, setting.path)) &&
             !add_pair(text, setting.path, setting.key, setting.value ? setting.value : "", error))
             return false;
@@ -130,7 +179,7 @@ bool tuning_join(char text[TUNING_CAPACITY], const char *forward, const char *ba
 
 static bool has_keys(const struct variant *variant, const char *text, const char *path)
 {
-    for (struct setting setting; next_setting_of(path, &text, &setting);)
+    for (struct setting setting = {0}; next_setting_of(path, &text, &setting);)
         if (!key_find(variant->tuning_keys, setting.key))
             return false;
     return true;
@@ -141,7 +190,7 @@ static const struct variant *settle_variant(const char *text, const char *path, 
                                             const struct device *device, struct error *error)
 {
     const char *rest = text;
-    for (struct setting setting; next_setting_of(path, &rest, &setting);) {
+    for (struct setting setting = {0}; next_setting_of(path, &rest, &setting);) {
         if (!same_word(setting.key, "variant"))
             continue;
         if (asked && same_word(asked->name, setting.value))
@@ -179,7 +228,7 @@ static bool apply_pairs(const char *text, const char *path, const struct problem
     chosen.variant = settle_variant(text, path, problem->op, choice->variant, device, error);
     if (!chosen.variant)
         return false;
-    for (struct setting setting; next_setting_of(path, &text, &setting);)
+    for (struct setting setting = {0}; next_setting_of(path, &text, &setting);)
         if (!same_word(setting.key, "variant") && !set_key(&chosen, &setting, error))
             return false;
     choice_normalize(problem, &chosen);
@@ -212,7 +261,7 @@ static bool has_part(const struct plan *plan, const char *path)
 bool tuning_check(const struct plan *plan, const char *text, struct error *error)
 {
     const char *rest = text;
-    for (struct setting setting; next_setting(&rest, &setting);) {
+    for (struct setting setting = {0}; next_setting(&rest, &setting);) {
         if (!setting.value)
             return fail(error, UNSUPPORTED, "expected key=value, not \"%.80s\"", setting.word);
         if (!has_part(plan, setting.path))

@@ -4,7 +4,8 @@
  *
  * `key=value` is for the whole op, whose variant is never among the pairs. `PATH.variant=NAME` and
  * `PATH.key=value` are for a part. A part with no pairs of its own takes those of its twin, the
- * first earlier part with an equal problem, so equal parts are written and tuned once. */
+ * first earlier part with an equal problem, so equal parts are written and tuned once. In a text
+ * that would not fit otherwise, `.key=value` has the path of the pair before it. */
 #pragma once
 
 #include "core/plan.h"
@@ -13,6 +14,15 @@ enum { TUNING_CAPACITY = 32768 }; /* what a spreadsheet's cell holds */
 
 /* The first part of the plan with this one's problem, which may be the part itself. */
 const struct part *part_twin(const struct plan *plan, const struct part *part);
+
+/* The one that the whole op itself added, of which this one is a part, if it is not that one. */
+const struct part *outermost_part(const struct plan *plan, const struct part *part);
+
+/* The part's problem as a whole op, which sets up for itself what the part borrows. */
+struct problem part_alone(const struct part *part);
+
+/* The path that `part` would have if `outer`, which it is within, were the whole op. */
+const char *path_within(const struct part *outer, const struct part *part);
 
 /* All of the plan's tuning, from which `tuning_plan` makes the same plan again. A part's variant is
  * left out where the device has no other. Fails with UNSUPPORTED if the text has no room. */

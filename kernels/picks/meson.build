@@ -1,1 +1,1 @@
-kernel_sources += files('match.c', 'picks.c', 'planning.c')
+kernel_sources += files('match.c', 'parts.c', 'picks.c', 'planning.c')

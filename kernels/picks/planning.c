@@ -5,10 +5,8 @@
 
 #include "core/tuning.h"
 
-/* A pick of another pass has pairs for parts that this one lacks. */
-static struct plan *plan_across_passes(const struct match *match, const struct problem *problem,
-                                       const struct device *device, uint64_t seed,
-                                       struct error *error)
+struct plan *plan_loosely(const struct match *match, const struct problem *problem,
+                          const struct device *device, uint64_t seed, struct error *error)
 {
     char *text = calloc(TUNING_CAPACITY, 1);
     if (!text) {
@@ -37,7 +35,7 @@ struct plan *plan_match(const struct match *match, const struct problem *problem
         return NULL;
     }
     if (pick->problem.pass != problem->pass)
-        return plan_across_passes(match, problem, device, seed, error);
+        return plan_loosely(match, problem, device, seed, error);
     return tuning_plan(problem, &(struct choice){.variant = pick->variant}, pick->tuning, device,
                        seed, error);
 }
@@ -83,18 +81,30 @@ void planned_release(struct planned *planned)
     planned->plan = NULL;
 }
 
-static bool load_match(const struct planning *planning, const struct match *match,
-                       struct machine *machine, struct planned *planned, struct error *error)
+static bool check_device(const struct picks *picks, const struct device *device,
+                         struct error *error)
 {
-    const struct device *device = &machine->device;
-    if (strcmp(planning->picks->device, device->name) != 0)
-        return fail(error, UNSUPPORTED, "it was timed on %.96s, and this is %s",
-                    planning->picks->device, device->name);
-    planned->plan = plan_match(match, &planning->problem, device, planning->seed, error);
+    return strcmp(picks->device, device->name) == 0 ||
+           fail(error, UNSUPPORTED, "it was timed on %.96s, and this is %s", picks->device,
+                device->name);
+}
+
+static bool load_plan(const struct match *match, struct machine *machine, struct planned *planned,
+                      struct error *error)
+{
     if (!planned->plan || !check_libraries(planned->plan, match, error))
         return false;
     planned->program = program_load(planned->plan, machine, error);
     return planned->program != NULL;
+}
+
+static bool load_match(const struct planning *planning, const struct match *match,
+                       struct machine *machine, struct planned *planned, struct error *error)
+{
+    if (!check_device(planning->picks, &machine->device, error))
+        return false;
+    planned->plan = plan_match(match, &planning->problem, &machine->device, planning->seed, error);
+    return load_plan(match, machine, planned, error);
 }
 
 static void warn(struct planned *planned, const char *name, const char *reason)
@@ -117,13 +127,34 @@ static bool leaves_room(const struct choice *asked, const struct recorded_pick *
     return !asked->variant || (asked->variant == pick->variant && is_untuned(asked));
 }
 
+static bool try_parts(const struct planning *planning, struct machine *machine,
+                      struct planned *planned)
+{
+    const struct picks *picks = planning->picks;
+    const struct recorded_pick any = {.versions = json_object_get(picks->file, "versions")};
+    struct error reason;
+    planned->plan =
+        plan_by_parts(picks, &planning->problem, &machine->device, planning->seed, &reason);
+    if (planned->plan && check_device(picks, &machine->device, &reason) &&
+        load_plan(&(struct match){.pick = &any}, machine, planned, &reason)) {
+        planned->closeness = MATCH_NEAREST;
+        return true;
+    }
+    if (reason.status != OK)
+        warn(planned, "its parts", reason.message);
+    planned_release(planned);
+    return false;
+}
+
 static bool try_picks(const struct planning *planning, struct machine *machine,
                       struct planned *planned)
 {
     const struct match match = picks_match(planning->picks, &planning->problem);
     if (!match.pick && !planning->choice.variant)
         warn_of_unread(planning->picks, planning->problem.op, planned);
-    if (!match.pick || !leaves_room(&planning->choice, match.pick))
+    if (!match.pick)
+        return try_parts(planning, machine, planned);
+    if (!leaves_room(&planning->choice, match.pick))
         return false;
 
     struct error reason;

@@ -9,6 +9,16 @@
 struct plan *plan_match(const struct match *match, const struct problem *problem,
                         const struct device *device, uint64_t seed, struct error *error);
 
+/* The same for a pick that is not stale, where pairs for parts that the plan lacks are no failure.
+ */
+struct plan *plan_loosely(const struct match *match, const struct problem *problem,
+                          const struct device *device, uint64_t seed, struct error *error);
+
+/* Plans a training step with the picks that match its parts, internal keys aside. Returns NULL with
+ * the status OK if there is none, as it does for any other op. */
+struct plan *plan_by_parts(const struct picks *picks, const struct problem *problem,
+                           const struct device *device, uint64_t seed, struct error *error);
+
 struct planning {
     const struct picks *picks; /* may be NULL */
     struct problem problem;

@@ -20,7 +20,8 @@ COLUMNS = (
     "id,name,op,pass,shape,data,precision,recipe,variant,tuning,device,math,regime,timer,cache,"
     "status,message,time_us,time_low_us,time_high_us,samples,tflops,gbps,peak_fraction,"
     "speedup_vs_bf16,error,cosine,check,verified,saved_bytes,workspace_bytes,peak_bytes,sm_mhz,"
-    "energy_j,figures,sustained_us,sustained_low_us,sustained_high_us,card"
+    "energy_j,figures,sustained_us,sustained_low_us,sustained_high_us,card,tokens_per_s,mfu,loss,"
+    "measured_bytes,time_by_op"
 )
 
 

@@ -84,6 +84,24 @@ static void a_text_without_room_fails(void **state)
     assert_error(&error, UNSUPPORTED, "more than 32767 characters");
 }
 
+static void a_full_text_leaves_out_repeated_paths(void **state)
+{
+    (void)state;
+    static char text[TUNING_CAPACITY], full[TUNING_CAPACITY], written[TUNING_CAPACITY];
+    static const char pairs[] = "variant=hopper stages=3 band=5";
+    while (!strstr(text, " ."))
+        require(tuning_add_under(text, "layer0.fc2.forward", pairs, &error) &&
+                tuning_add_under(text, "layer3.fc2.forward", "variant=hopper band=2", &error));
+    assert_true(starts_with_word(text, "layer0.fc2.forward.variant=hopper .stages=3 .band=5 "
+                                       "layer3.fc2.forward.variant=hopper .band=2 layer0."));
+
+    write_tuning(STACK, text, written);
+    write_tuning(STACK,
+                 "layer0.fc2.forward.stages=3 layer0.fc2.forward.band=5 layer3.fc2.forward.band=2",
+                 full);
+    assert_string_equal(written, full);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -91,6 +109,7 @@ int main(void)
         cmocka_unit_test(equal_parts_are_written_once),
         cmocka_unit_test(pairs_that_a_plan_cannot_take_are_refused),
         cmocka_unit_test(a_text_without_room_fails),
+        cmocka_unit_test(a_full_text_leaves_out_repeated_paths),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

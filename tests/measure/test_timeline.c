@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 struct trace {
-    struct span spans[256];
+    struct span spans[2 * MAX_KERNEL_TIMES];
     size_t count;
     uint64_t now;
 };
@@ -46,7 +46,8 @@ static void counts_only_the_launches(void **state)
     trace.spans[0] = trace.spans[20];
     trace.spans[20] = first;
 
-    const struct itinerary itinerary = {1, 2, 2, (const char *[]){"dgrad", "dgrad", "wgrad"}, 3};
+    const struct itinerary itinerary = {
+        1, 2, 2, (const char *[]){"dgrad", "dgrad", "wgrad"}, 3, .ops = (const int[]){0, 2, 0}};
     struct turn turn;
     assert_true(timeline_read(trace.spans, trace.count, &itinerary, &turn));
     assert_float_equal(turn.time_us, 23, 1e-6);
@@ -56,6 +57,9 @@ static void counts_only_the_launches(void **state)
     assert_float_equal(turn.kernels[1].time_us, 20, 1e-6);
     assert_string_equal(turn.kernels[2].part, "wgrad");
     assert_float_equal(turn.kernels[2].time_us, 2, 1e-6);
+    /* With the gap before it, and without what overlaps the one before. */
+    assert_float_equal(turn.op_us[2], 1 + 20, 1e-6);
+    assert_float_equal(turn.op_us[0], 1 + 1, 1e-6);
 }
 
 static void does_not_guess_at_parts(void **state)
@@ -63,12 +67,14 @@ static void does_not_guess_at_parts(void **state)
     (void)state;
     struct trace trace = {0};
     add_lap(&trace, 1, 10);
-    const struct itinerary itinerary = {0, 1, 1, (const char *[]){"dgrad", "wgrad"}, 2};
+    const struct itinerary itinerary = {
+        0, 1, 1, (const char *[]){"dgrad", "wgrad"}, 2, .ops = (const int[]){0, 0}};
     struct turn turn;
     assert_true(timeline_read(trace.spans, trace.count, &itinerary, &turn));
     assert_int_equal(turn.kernel_count, 2);
     assert_string_equal(turn.kernels[1].part, "");
     assert_float_equal(turn.kernels[1].time_us, 12, 1e-6);
+    assert_float_equal(turn.op_us[0], 0, 0);
 }
 
 static void refuses_a_trace_with_any_span_lost(void **state)
@@ -93,7 +99,7 @@ static void refuses_a_trace_with_any_span_lost(void **state)
 static void adds_up_the_kernels_that_do_not_fit(void **state)
 {
     (void)state;
-    enum { KERNELS = 100 };
+    enum { KERNELS = MAX_KERNEL_TIMES + 36 };
     char names[KERNELS][16];
     struct trace trace = {0};
     add(&trace, GATE_KERNEL, 1000, 1000);

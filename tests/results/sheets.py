@@ -66,6 +66,44 @@ def sweep():
     ]
 
 
+def step(batch, precision, seconds, checkpointing=False, **changes):
+    """An `ok` row of a training step, of which two thirds are its FFNs."""
+    shape = f"model=imaginary batch={batch} seq=2048"
+    named = " checkpointing=true" if checkpointing else ""
+    time_us = seconds * 1e6
+    shares = {"ln_mlp": 0.66, "linear": 0.2, "attention": 0.1, "lm_loss": 0.04}
+    members = {
+        "name": f"step {shape} precision={precision}{named} variant=graph",
+        "op": "step",
+        "pass": "train",
+        "shape": shape,
+        "recipe": f"checkpointing={str(checkpointing).lower()}",
+        "regime": "sustained",
+        "cache": "warm",
+        "verified": "parts",
+        "peak_bytes": batch * 12 * 2**30,
+        "tokens_per_s": batch * 2048 / seconds,
+        "mfu": 0.07 * batch / seconds,
+        "loss": 12.25,
+        "time_by_op": " ".join(f"{op}={round(part * time_us)}" for op, part in shares.items()),
+    }
+    return row(batch, precision, "graph", time_us, **{**members, **changes})
+
+
+def steps():
+    """Two cases, in one of which only a checkpointed step fits."""
+    unknown = ["time_us", "time_low_us", "time_high_us", "tokens_per_s", "mfu", "loss", "error"]
+    misfit = {**dict.fromkeys([*unknown, "time_by_op"], ""), "status": "out_of_memory"}
+    message = "needs 98.1 GiB (96.0 GiB for its buffers, the rest to verify it); 78.6 GiB is free"
+    return [
+        step(4, "bf16", 0.5),
+        step(4, "fp8", 0.32),
+        step(4, "nvfp4", 0.8),
+        {**step(8, "bf16", 1), **misfit, "message": message},
+        step(8, "bf16", 1.25, checkpointing=True, peak_bytes=20 * 2**30),
+    ]
+
+
 def as_text(rows, columns=None, **dialect):
     text = io.StringIO()
     writer = csv.DictWriter(text, columns or list(rows[0]), extrasaction="ignore", **dialect)

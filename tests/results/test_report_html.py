@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from browser import Browser, find_chromium
-from sheets import as_text, row, sweep
+from sheets import as_text, row, steps, sweep
 
 H100 = Path(__file__).resolve().parents[2] / "results/h100"
 HOSTILE = (
@@ -358,3 +358,26 @@ def test_ten_thousand_rows_stay_usable(show):
     assert column(page, "time") == ["299.1 µs"]
     assert script_seconds() < 3
     page.call("Performance.disable")
+
+
+def test_a_step_shows_its_figures_and_its_time_by_op_and_by_kernel(show, folder):
+    rows = steps()
+    rows[0]["kernels"] = [
+        {"name": "gemm", "part": "layer*.mlp.fc1.forward", "time_us": 330000},
+        {"name": "flash", "part": "layer*.attention", "time_us": 50000},
+    ]
+    page = show(folder("run", rows))
+    lines = page.texts(".steps tbody tr")
+    assert lines[:2] == ["batch 4", "bf16 graph 500.0 ms 1.00× 16384 56.0% 48.0 GiB 12.2500 0.166%"]
+    assert lines[5].startswith("bf16 graph does not fit 96.0 GiB needs 98.1 GiB")
+    assert page.texts(".steps .legend > span") == ["ln_mlp", "linear", "attention", "lm_loss"]
+    assert page.each(".steps .bar[title]", "node.title")[0] == "ln_mlp: 330.0 ms, 66.0%"
+
+    assert page.texts("#kernels .legend > span") == ["gemm", "flash"]
+    page.enter("#grouping", "op")
+    assert page.count("#kernels .entry") == 3
+    assert page.texts("#kernels .legend > span")[0] == "ln_mlp"
+
+    page.activate(".steps td button")
+    assert page.texts("#detail tbody tr")[0] == "ln_mlp 330.0 ms 66.0%"
+    assert "layer*.attention flash 50.00 ms 10.0%" in page.texts("#detail tbody tr")

@@ -2,8 +2,10 @@
  * times and faults. The linker puts that clock in place of the CPU's stopwatch.
  *
  * $TUNABLE_TURN_MS makes each turn take so long in truth, and $TUNABLE_SUSTAINS gives the CPU a
- * sustained regime. */
+ * sustained regime. $TUNABLE_TAME leaves gemm only `bowl` and `steady`, and under $TUNABLE_LIBRARY
+ * a chain's light part is a library's. */
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -120,11 +122,23 @@ static const struct tunable tunables[] = {
     TUNABLE("lucky", LUCKY), TUNABLE("level", LEVEL), TUNABLE("faulty", FAULTY),
     TUNABLE("thirsty", THIRSTY), TUNABLE("drifts", DRIFTS),
 };
+static struct tunable library = TUNABLE("library", NO_QUIRK);
 /* clang-format on */
 
-static struct op tunable_gemm, piece, chain;
+static bool list_algorithms(const struct problem *problem, struct machine *machine,
+                            union settings tunings[MAX_LISTED_TUNINGS], int *count,
+                            struct error *error)
+{
+    (void)machine, (void)error;
+    fprintf(stderr, "listing algorithms for %s\n", problem->op->name);
+    for (*count = 0; *count < 8; ++*count)
+        *(struct tuning *)&tunings[*count] = (struct tuning){*count + 1, 16};
+    return true;
+}
 
-const struct op *const ops[] = {&tunable_gemm, &chain, NULL};
+static struct op tunable_gemm, piece, chain, lesson;
+
+const struct op *const ops[] = {&tunable_gemm, &chain, &lesson, NULL};
 
 enum detour { DETOUR_AUTO, DETOUR_TAKEN, DETOUR_AVOIDED };
 
@@ -149,7 +163,7 @@ static bool emit_chain(struct plan *plan, const struct part *part, struct error 
     heavy.buffers[GEMM_B] = part->buffers[GEMM_B];
     struct part_request light = heavy;
     light.label = "light";
-    light.variant = NULL;
+    light.variant = library.variant.list_tunings ? &library.variant : NULL;
     ((struct gemm_shape *)&light.problem.shape)->alpha = 10;
     ((struct gemm_shape *)&light.problem.shape)->bias = false;
 
@@ -178,6 +192,45 @@ static const struct variant chained = {
     .complete_tuning = complete_chain,
     .emit[FORWARD] = emit_chain,
 };
+
+static bool add_to_lesson(struct plan *plan, const struct part *whole, const char *label,
+                          const struct op *op, double alpha, struct error *error)
+{
+    struct part_request request = {.label = label, whole->problem};
+    request.problem.op = op;
+    ((struct gemm_shape *)&request.problem.shape)->alpha = alpha;
+    request.buffers[GEMM_A] = whole->buffers[GEMM_A];
+    request.buffers[GEMM_B] = whole->buffers[GEMM_B];
+    request.buffers[GEMM_C] = strcmp(label, "head") == 0 ? whole->buffers[GEMM_C] : 0;
+    return plan_add_part(plan, &request, error) != NULL;
+}
+
+static bool prepare_lesson(struct plan *plan, const struct part *part, struct error *error)
+{
+    return add_to_lesson(plan, part, "draw", &tunable_gemm, 4, error);
+}
+
+/* A training step: three equal layers, and a head that takes a seventh of their time. */
+static bool emit_lesson(struct plan *plan, const struct part *part, struct error *error)
+{
+    static const char *const layers[] = {"layer0.block", "layer1.block", "layer2.block"};
+    for (size_t i = 0; i < COUNT_OF(layers); ++i)
+        if (!add_to_lesson(plan, part, layers[i], &chain, 1, error))
+            return false;
+    return add_to_lesson(plan, part, "head", &tunable_gemm, 1, error);
+}
+
+static const struct variant layered = {
+    .name = "layered",
+    .summary = "tunable",
+    .runs_on = on_cpu,
+    .emit = {[SETUP] = prepare_lesson, [FORWARD] = emit_lesson},
+};
+
+static int64_t tokens_of(const struct problem *problem)
+{
+    return gemm_shape_of(problem)->m;
+}
 
 static bool take_turn(struct stopwatch *stopwatch, const struct course *course,
                       const struct protocol *protocol, struct turn *turn, struct error *error)
@@ -225,7 +278,7 @@ int main(int argc, char **argv)
 {
     static const struct variant *variants[COUNT_OF(tunables) + 1];
     for (size_t i = 0; i < COUNT_OF(tunables); ++i)
-        variants[i] = &tunables[i].variant;
+        variants[i] = i < 2 || !getenv("TUNABLE_TAME") ? &tunables[i].variant : NULL;
 
     static struct key shape_keys[32]; /* with `bias` offered to users */
     for (int i = 0; gemm_op.shape_keys[i].name; ++i) {
@@ -243,5 +296,14 @@ int main(int argc, char **argv)
     chain.name = "chain";
     chain.composite = true;
     chain.variants = (const struct variant *const[]){&chained, NULL};
+    lesson = chain;
+    lesson.name = "lesson";
+    lesson.tokens = tokens_of;
+    lesson.variants = (const struct variant *const[]){&layered, NULL};
+    if (getenv("TUNABLE_LIBRARY")) {
+        static const struct variant *const only[] = {&library.variant, &tunables[0].variant, NULL};
+        library.variant.list_tunings = list_algorithms;
+        piece.variants = only;
+    }
     return program_main(argc, argv);
 }

@@ -103,6 +103,10 @@ def read_sweep(program: Path, words: list[str]) -> Sweep:
     if outline["format_version"] != FORMAT_VERSION:
         raise Failure(BAD_ENVIRONMENT, f"{program} is of another version than this script")
     measure = outline["measure"]
+    if measure["regime"] == "auto":
+        raise Failure(
+            BAD_INPUT, "this sweep's ops differ in their regimes; choose one with regime="
+        )
     return Sweep(
         device=outline["device"]["name"],
         l2_bytes=outline["device"]["l2_bytes"],

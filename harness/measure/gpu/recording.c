@@ -36,6 +36,25 @@ static bool count_nodes(const struct course *course, int step, CUstream stream, 
     return counted;
 }
 
+static bool add_node(struct recording *recording, const struct course *course, int part)
+{
+    const struct heading *heading = course->breakdown ? &course->breakdown->headings[part] : NULL;
+    const char **parts = grow_array(recording->parts, recording->node_count, sizeof *parts);
+    if (!parts)
+        return false;
+    recording->parts = parts;
+    parts[recording->node_count] = heading ? heading->part : course->plan->parts[part]->path;
+    if (heading) {
+        int *grown = grow_array(recording->ops, recording->node_count, sizeof *grown);
+        if (!grown)
+            return false;
+        recording->ops = grown;
+        grown[recording->node_count] = heading->op;
+    }
+    ++recording->node_count;
+    return true;
+}
+
 static bool name_nodes(struct recording *recording, const struct course *course, CUstream stream,
                        struct error *error)
 {
@@ -45,13 +64,9 @@ static bool name_nodes(struct recording *recording, const struct course *course,
         if (step_is_within(plan, step, course->part) &&
             !count_nodes(course, step, stream, &count, error))
             return false;
-        for (; count > 0; --count) {
-            const char **parts = grow_array(recording->parts, recording->node_count, sizeof *parts);
-            if (!parts)
+        for (; count > 0; --count)
+            if (!add_node(recording, course, plan->steps[step].part))
                 return out_of_host_memory(error);
-            parts[recording->node_count++] = plan->parts[plan->steps[step].part]->path;
-            recording->parts = parts;
-        }
     }
     return true;
 }
@@ -84,5 +99,6 @@ void recording_destroy(struct recording *recording)
     if (recording->graph)
         driver.cuGraphExecDestroy(recording->graph);
     free(recording->parts);
+    free(recording->ops);
     free(recording);
 }

@@ -1,6 +1,5 @@
 #include "measure/gpu/timeline.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,21 +42,16 @@ static double launch_nanoseconds(const struct span *spans, size_t count)
     return (double)(end - spans[0].start);
 }
 
-static struct kernel_time *kernel_entry(struct turn *turn, const char *name, const char *part)
+static void book_ops(const struct span *spans, const struct itinerary *itinerary, double to_mean_us,
+                     struct turn *turn)
 {
-    struct kernel_time entry = {0};
-    snprintf(entry.name, sizeof entry.name, "%s", name);
-    snprintf(entry.part, sizeof entry.part, "%s", part);
-    for (int i = 0; i < turn->kernel_count; ++i)
-        if (strcmp(turn->kernels[i].name, entry.name) == 0 &&
-            strcmp(turn->kernels[i].part, entry.part) == 0)
-            return &turn->kernels[i];
-
-    if (turn->kernel_count == MAX_KERNEL_TIMES - 1)
-        entry = (struct kernel_time){.name = "other kernels"};
-    if (turn->kernel_count < MAX_KERNEL_TIMES)
-        turn->kernels[turn->kernel_count++] = entry;
-    return &turn->kernels[turn->kernel_count - 1];
+    uint64_t booked = spans[0].start;
+    for (size_t i = 0; i < itinerary->part_count; ++i) {
+        if (spans[i].end <= booked)
+            continue;
+        turn->op_us[itinerary->ops[i]] += (double)(spans[i].end - booked) * to_mean_us;
+        booked = spans[i].end;
+    }
 }
 
 bool timeline_read(struct span *spans, size_t count, const struct itinerary *itinerary,
@@ -78,13 +72,18 @@ bool timeline_read(struct span *spans, size_t count, const struct itinerary *iti
     const double to_mean_us = 1e-3 / (double)launches;
 
     turn->time_us = 0;
-    for (size_t launch = 0; launch < launches; ++launch)
+    memset(turn->op_us, 0, sizeof turn->op_us);
+    for (size_t launch = 0; launch < launches; ++launch) {
         turn->time_us += launch_nanoseconds(spans + launch * size, size) * to_mean_us;
+        if (itinerary->ops && size == itinerary->part_count)
+            book_ops(spans + launch * size, itinerary, to_mean_us, turn);
+    }
 
     turn->kernel_count = 0;
     for (size_t place = 0; place < size; ++place) {
         const char *part = size == itinerary->part_count ? itinerary->parts[place] : "";
-        struct kernel_time *kernel = kernel_entry(turn, spans[place].name, part);
+        struct kernel_time *kernel =
+            kernel_entry(turn->kernels, &turn->kernel_count, spans[place].name, part);
         for (size_t i = place; i < launches * size; i += size)
             kernel->time_us += (double)(spans[i].end - spans[i].start) * to_mean_us;
     }

@@ -19,9 +19,11 @@ struct itinerary {
     /* The path of the part behind each span of a launch. Unused unless the trace has that many. */
     const char *const *parts;
     size_t part_count;
+    const int *ops; /* optional, and as many: the index of each span's `op_us` */
 };
 
 /* Sets the turn's `time_us`, from a launch's first start to its last end, and its kernels, with
- * those of one name and part added up. False if the trace lacks something. Reorders `spans`. */
+ * those of one name and part added up. An op's time includes the gap before each of its spans.
+ * False if the trace lacks something. Reorders `spans`. */
 bool timeline_read(struct span *spans, size_t count, const struct itinerary *itinerary,
                    struct turn *turn);

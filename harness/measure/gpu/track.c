@@ -11,6 +11,7 @@ enum {
     FLUSH_BLOCKS_PER_MULTIPROCESSOR = 8,
     FLUSH_VECTOR_BYTES = 16,
     GATE_LIMIT_NANOSECONDS = 10 * 1000 * 1000,
+    MOST_HELD_NODES = 512,
 };
 
 extern const char instruments_cu[];
@@ -32,7 +33,7 @@ struct signals {
 
 struct track {
     struct machine *machine;
-    void *zeros; /* what a flush reads; NULL with a warm cache */
+    void *zeros; /* what a flush reads; NULL until cold laps are allowed */
     int64_t zero_vectors;
     bool cold; /* this series */
     struct signals *signals;
@@ -56,9 +57,10 @@ static bool flush_cache(struct track *track, struct error *error)
                           (void *[]){&track->zeros, &track->zero_vectors}, error);
 }
 
-static bool close_gate(struct track *track, struct error *error)
+/* One that does not hold still marks the lap's start, for the trace and for the clock. */
+static bool add_gate(struct track *track, bool holds, struct error *error)
 {
-    uint64_t ticket = ++track->ticket, limit = GATE_LIMIT_NANOSECONDS;
+    uint64_t ticket = ++track->ticket, limit = holds ? GATE_LIMIT_NANOSECONDS : 0;
     return machine_launch(track->machine, &gate_kernel, 1, 1,
                           (void *[]){&track->signals_on_device, &ticket, &limit}, error);
 }
@@ -98,17 +100,27 @@ void track_count_from_here(struct track *track)
     track->event_us = 0;
 }
 
-bool track_lap(struct track *track, CUgraphExec graph, int launches, struct error *error)
+bool track_catch_up(struct track *track, int laps_left, struct error *error)
 {
-    if (track->enqueued - track->finished == track->laps_ahead && !finish_lap(track, error))
+    while (track->enqueued - track->finished > laps_left)
+        if (!finish_lap(track, error))
+            return false;
+    return true;
+}
+
+bool track_lap(struct track *track, const struct recording *recording, int launches,
+               struct error *error)
+{
+    if (!track_catch_up(track, track->laps_ahead - 1, error))
         return false;
 
     CUstream stream = track->machine->stream;
     const int slot = track->enqueued % MAX_LAPS_AHEAD;
-    bool enqueued = flush_cache(track, error) && close_gate(track, error) &&
+    const bool holds = !recording || recording->node_count <= MOST_HELD_NODES;
+    bool enqueued = flush_cache(track, error) && add_gate(track, holds, error) &&
                     DRIVER_CALL(error, cuEventRecord, track->events[slot].start, stream);
-    for (int i = 0; enqueued && i < launches; ++i)
-        enqueued = DRIVER_CALL(error, cuGraphLaunch, graph, stream);
+    for (int i = 0; enqueued && recording && i < launches; ++i)
+        enqueued = DRIVER_CALL(error, cuGraphLaunch, recording->graph, stream);
     enqueued = enqueued && DRIVER_CALL(error, cuEventRecord, track->events[slot].end, stream) &&
                probe_clock(track, error);
     track->signals->released = track->ticket;
@@ -118,11 +130,8 @@ bool track_lap(struct track *track, CUgraphExec graph, int launches, struct erro
 
 bool track_finish(struct track *track, struct tally *tally, struct error *error)
 {
-    if (!machine_wait(track->machine, error))
+    if (!machine_wait(track->machine, error) || !track_catch_up(track, 0, error))
         return false;
-    while (track->finished < track->enqueued)
-        if (!finish_lap(track, error))
-            return false;
     *tally = (struct tally){
         .uncounted_laps = track->uncounted,
         .counted_laps = track->enqueued - track->uncounted,
@@ -132,8 +141,10 @@ bool track_finish(struct track *track, struct tally *tally, struct error *error)
     return true;
 }
 
-static bool make_zeros(struct track *track, struct error *error)
+bool track_allow_cold(struct track *track, struct error *error)
 {
+    if (track->zeros)
+        return true;
     struct machine *machine = track->machine;
     track->zero_vectors = FLUSHED_CACHES * machine->device.l2_bytes / FLUSH_VECTOR_BYTES;
     const int64_t bytes = track->zero_vectors * FLUSH_VECTOR_BYTES;
@@ -161,7 +172,7 @@ static bool make_events(struct track *track, struct error *error)
     return true;
 }
 
-struct track *track_open(struct machine *machine, bool cold, struct error *error)
+struct track *track_open(struct machine *machine, struct error *error)
 {
     struct track *track = calloc(1, sizeof *track);
     if (!track) {
@@ -169,8 +180,7 @@ struct track *track_open(struct machine *machine, bool cold, struct error *error
         return NULL;
     }
     track->machine = machine;
-    if ((!cold || make_zeros(track, error)) && make_signals(track, error) &&
-        make_events(track, error))
+    if (make_signals(track, error) && make_events(track, error))
         return track;
     track_close(track);
     return NULL;

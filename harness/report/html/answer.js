@@ -49,13 +49,17 @@ function answerCell(row, ofCase) {
     ]);
 }
 
-function answerLine(ofCase, hues, chart) {
+function caseEntry(ofCase, chart) {
     const keys = Array.from(
         ofCase.keys, ([key, value]) => [span('pair', span('quiet', `${key} `), value), ' ']);
     const name = button('entry', () => chart(ofCase), keys.length > 0 ? keys : caseText(ofCase));
     name.title = 'Show this case in the charts';
+    return name;
+}
+
+function answerLine(ofCase, hues, chart) {
     return html(
-        'tr', {}, html('th', {scope: 'row'}, name),
+        'tr', {}, html('th', {scope: 'row'}, caseEntry(ofCase, chart)),
         hues.map(hue => answerCell(ofCase.shown[hue], ofCase)));
 }
 
@@ -63,6 +67,8 @@ function answerCard(report, block, hues, chart) {
     const {first, shared, cases} = block;
     const about = joined([shared, report.placeOf(first)]);
     const title = html('h2', {}, `${first.op} ${first.pass} `, span('quiet', about));
+    if (block.is_training_step)
+        return html('article', {class: 'card'}, title, stepTable(block, chart));
     const corner = html('th', {scope: 'col'}, span('quiet', 'The best of each case'));
     const head = html('tr', {}, corner, hues.map(hue => precisionHeading(block, hue)));
     const body = html('tbody', {});

@@ -16,6 +16,7 @@ function showDetail(row) {
         html(
             'div', {class: 'heading'}, html('h2', {}, precisionTag(row), ' ', timeTag(row)), close),
         html('p', {id: 'detail-name', class: 'name'}, row.name),
+        row.time_by_op && [html('h3', {}, 'Time by op'), opList(row)],
         row.launches.length > 0 && [html('h3', {}, 'Time by kernel'), kernelList(row)],
         html('h3', {}, 'Columns'),
         columnList(row),

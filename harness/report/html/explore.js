@@ -2,6 +2,7 @@
 
 function describe(row) {
     const rates = [
+        tokensText(row),
         row.tflops > 0 && `${digits(row.tflops, 3)} TFLOP/s`,
         row.gbps > 0 && `${digits(row.gbps, 3)} GB/s`,
     ];

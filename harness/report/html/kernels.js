@@ -57,9 +57,9 @@ function clearestGrouping(groupings, launches) {
 }
 
 /* In the order of the colours. Beyond the longest few, the grey shares are drawn as one. */
-function stackOf(row, nameOf, colourOf, longest) {
+function stackOf(row, launches, nameOf, colourOf, longest) {
     const MOST_PIECES = 24;
-    const shares = longestFirst(sharesOf(row.launches, nameOf));
+    const shares = longestFirst(sharesOf(launches, nameOf));
     shares.sort((a, b) => colourOf(a.name) - colourOf(b.name));
     const rest = shares.splice(MOST_PIECES);
     const restTime = timeOf(rest.flatMap(share => share.members));
@@ -73,22 +73,27 @@ function stackOf(row, nameOf, colourOf, longest) {
     }));
 }
 
-function drawStacks(rows, launches, nameOf) {
-    const shares = sharesOf(launches, nameOf);
+/* A legend for those rows, and a function that draws one of them. */
+function stacksOf(rows, {nameOf, launchesOf = row => row.launches}) {
+    const shares = sharesOf(rows.flatMap(launchesOf), nameOf);
     const coloured = longestFirst(shares).slice(0, SHARE_COLOURS);
     const names = shares.filter(share => coloured.includes(share)).map(share => share.name);
     const colourOf = name => names.includes(name) ? names.indexOf(name) : SHARE_COLOURS;
-    const longest = extent(rows.flatMap(row => [row.time_us, timeOf(row.launches)]))[1];
+    const longest = extent(rows.flatMap(row => [row.time_us, timeOf(launchesOf(row))]))[1];
 
     const others =
         shares.length > names.length ? [counted(shares.length - names.length, 'other')] : [];
     const key = (name, i) => span('', span(`bar swatch share-${i}`), name.slice(0, 60));
     const legend = html('div', {class: 'legend'}, [...names, ...others].map(key));
+    return {legend, stack: row => stackOf(row, launchesOf(row), nameOf, colourOf, longest)};
+}
+
+function drawStacks(rows, grouping) {
+    const {legend, stack} = stacksOf(rows, grouping);
     const entry = row => {
         const name = [precisionTag(row), span('quiet', candidateText(row))];
         const line = span('line', name, span('end', timeTag(row)));
-        return button(
-            'entry', () => showDetail(row), line, stackOf(row, nameOf, colourOf, longest));
+        return button('entry', () => showDetail(row), line, stack(row));
     };
     const entries = html('div', {});
     fill(byId('kernels'), legend, entries, reveal(entries, rows, entry, 6));
@@ -97,16 +102,29 @@ function drawStacks(rows, launches, nameOf) {
 function showKernels(ofCase) {
     const NO_TIMES = 'This case has no times by kernel. On a GPU, the cupti timer records them ' +
         'in the run’s rows.jsonl.';
-    const rows = fastestFirst(ofCase.rows.filter(row => row.ok && row.launches.length > 0));
+    const hasShares = row => row.ok && (row.launches.length > 0 || row.time_by_op);
+    const rows = fastestFirst(ofCase.rows.filter(hasShares));
     const select = byId('grouping');
     select.parentNode.hidden = rows.length === 0;
     if (rows.length === 0)
         return fill(byId('kernels'), nothing(NO_TIMES));
 
     const launches = rows.flatMap(row => row.launches);
-    const groupings = groupingsOf(launches);
-    const draw = ({nameOf}) => drawStacks(rows, launches, nameOf);
-    offer(select, groupings, each => each.title, draw, clearestGrouping(groupings, launches));
+    const groupings = launches.length > 0 ? groupingsOf(launches) : [];
+    const ofSteps = rows.some(row => row.time_by_op);
+    const first = ofSteps ? groupings.at(-1) ?? byOp : clearestGrouping(groupings, launches);
+    const draw = grouping => drawStacks(rows, grouping);
+    offer(select, ofSteps ? [byOp, ...groupings] : groupings, each => each.title, draw, first);
+}
+
+const shareHeadings = () => ['time', 'share'].map(name => html('th', {class: 'number'}, name));
+
+function shareCells(row, time, longest) {
+    return [
+        html('td', {class: 'number'}, timeText(time)),
+        html('td', {class: 'number'}, percentText(time / row.time_us)),
+        html('td', {class: 'gauge'}, bar(styleOf(row), time / longest)),
+    ];
 }
 
 /* Every kernel of a row, the longest first. */
@@ -119,13 +137,8 @@ function kernelList(row) {
     const line = ({members, time}) => html('tr', {}, [
         html('td', {class: 'wide'}, pathOf(members[0]), copies(members)),
         html('td', {class: 'wide'}, members[0][1]),
-        html('td', {class: 'number'}, timeText(time)),
-        html('td', {class: 'number'}, percentText(time / row.time_us)),
-        html('td', {class: 'gauge'}, bar(styleOf(row), time / shares[0].time)),
+        shareCells(row, time, shares[0].time),
     ]);
-    const headings = [
-        ['part', 'kernel'].map(name => html('th', {}, name)),
-        ['time', 'share'].map(name => html('th', {class: 'number'}, name)),
-    ];
+    const headings = [['part', 'kernel'].map(name => html('th', {}, name)), shareHeadings()];
     return list(headings, shares, line, 12);
 }

@@ -14,6 +14,7 @@ page_parts = {
     'throughput.js',
     'roofline.js',
     'kernels.js',
+    'steps.js',
     'charts.js',
     'history.js',
     'table.js',

@@ -13,6 +13,8 @@ const TABLE_COLUMNS = [
     textColumn('candidate', candidateText, 'wide'),
     {title: 'time', style: 'number', value: row => row.ok ? row.time_us : NaN, cell: timeTag},
     figureColumn('vs bf16', 'speedup_vs_bf16', ratioText),
+    figureColumn('tokens/s', 'tokens_per_s', value => digits(value, 4)),
+    figureColumn('MFU', 'mfu', percentText),
     figureColumn('TFLOP/s', 'tflops', value => digits(value, 3)),
     figureColumn('GB/s', 'gbps', value => digits(value, 3)),
     figureColumn('of peak', 'peak_fraction', percentText),

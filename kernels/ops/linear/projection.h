@@ -68,7 +68,7 @@ bool with_packed_base(const struct problem *problem);
               .words = base_mode_names, .preset = "compute", \
               .applies = with_frozen_base_below_bf16, .internal = true), \
     LAYER_KEY(owner, packed_elsewhere, KEY_TYPE_FLAG, "take a frozen weight packed", \
-              .preset = "false", .applies = with_packed_base, .internal = true), \
+              .preset = "false", .applies = with_packed_base, .internal = true, .borrows = true), \
     MEMBER_KEY(owner, 0), MEMBER_KEY(owner, 1), MEMBER_KEY(owner, 2), MEMBER_KEY(owner, 3), \
     LAYER_KEY(owner, unadapted, KEY_TYPE_INTEGER, "a bit for each member without an adapter", \
               .most = 2 * SECOND_UNADAPTED - 1, .preset = "0", .applies = with_adapters, \
