@@ -229,7 +229,7 @@ bool tensor_file_read(const struct tensor_file *file, const struct stored_tensor
 bool tensor_file_read_integers(const struct tensor_file *file, const struct stored_tensor *stored,
                                int64_t first, int count, int64_t *values, struct error *error)
 {
-    union stored_values raw;
+    union stored_values raw = {.longs = {0}};
     const int64_t size = stored->type->bytes;
     if (!read_at(file, &raw, count * size, stored->offset + first * size, error))
         return false;

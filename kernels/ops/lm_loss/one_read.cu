@@ -30,8 +30,7 @@ extern "C" __global__ __launch_bounds__(BLOCK_THREADS, RESIDENT) void cross_entr
 #pragma unroll
     for (int i = 0; i < VECTORS; ++i)
         sum += weigh(token.without_own(i, logits[i]), top, weights);
-    const float others = RowTeam::sum(sum);
-    __syncwarp();
+    const float others = Token::sum_of_others(sum);
     const denominator scale = token.scale(top, own, others);
 
     token.row.store_loose(loose, scale);

@@ -116,7 +116,7 @@ const struct op lm_loss_op = {
     .composite = true,
     .quick_selftests =
         (const char *const[]){
-            "tokens=136 hidden=72 vocab=264 frozen=false,true chunk=128" IN_EVERY_SCALING,
+            ("tokens=136 hidden=72 vocab=264 frozen=false,true chunk=128" IN_EVERY_SCALING),
             "tokens=1,33 hidden=100 vocab=1,7,1001 frozen=false precision=bf16",
             "tokens=5 hidden=24 vocab=50257 frozen=false",
             "tokens=40 hidden=64 vocab=1000 precision=bf16 data=zeros,outliers,large",
@@ -127,7 +127,7 @@ const struct op lm_loss_op = {
             "tokens=3001 hidden=768 vocab=50257,128256 frozen=false,true precision=bf16 "
             "data=normal,outliers,large",
             "tokens=2200 hidden=256 vocab=248320 frozen=false,true" IN_EVERY_SCALING,
-            "tokens=3 hidden=64 vocab=3000001 precision=bf16",
+            "tokens=3 hidden=64 vocab=524400,524401 precision=bf16",
             "tokens=8704 hidden=64 vocab=248320 precision=bf16",
             NULL,
         },

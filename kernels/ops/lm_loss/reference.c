@@ -15,11 +15,11 @@ static struct machine *machine_of(const struct reference *reference)
 static bool count_labels(struct reference *reference, int operand, int32_t *count)
 {
     const int64_t tokens = reference->views[operand].tensor.cols;
+    *count = 0;
     int32_t *labels = malloc((size_t)tokens * sizeof *labels);
     if (!labels)
         return fail(reference->error, OUT_OF_MEMORY, "no host memory to count labels in");
     const bool read = get_state(reference, operand, labels);
-    *count = 0;
     for (int64_t token = 0; read && token < tokens; ++token)
         *count += labels[token] != IGNORED_LABEL;
     free(labels);

@@ -18,20 +18,24 @@ struct Chunk {
 // some of those that the GEMM wrote last. Teams beyond the first row get an empty one.
 class Token
 {
+    const Chunk &chunk;
+    const int number, label, count;
+
   public:
+    const Row</*IN_PLACE=*/true> row;
+
     explicit Token(const Chunk &chunk)
         : chunk(chunk), number(chunk.rows - 1 - static_cast<int>(RowTeam::number())),
-          label(exists() ? chunk.labels[number] : IGNORED_LABEL),
+          label(chunk.labels[max(number, 0)]), count(*chunk.count),
           row(chunk.logits, chunk.logits, start(), exists() ? chunk.classes : 0)
     {
     }
 
-    // The logit that is kept out of the sum. To be read before the team's last reduction, after
-    // which the row is overwritten.
+    // The logit that is kept out of the sum. To be read before `sum_of_others`.
     float load_own() const { return exists() ? low_bf16(chunk.logits[start() + own_col()]) : 0; }
 
     // The thread's vector number `index`, or its loose pair, with that logit at -infinity.
-    uint4 without_own(int index, uint4 logits) const
+    uint4 without_own(uint32_t index, uint4 logits) const
     {
         const uint32_t place = row.offset_of(own_col()) - index * TEAM * VECTOR;
         if (place >= VECTOR)
@@ -46,31 +50,40 @@ class Token
         return without(loose_logits, row.is_loose(0, own_col()), row.is_loose(1, own_col()));
     }
 
+    // For all threads, which may then overwrite the row. Shuffles alone would order no memory.
+    static float sum_of_others(float sum)
+    {
+        __syncwarp();
+        return RowTeam::sum(sum);
+    }
+
     // What turns a weight into its gradient. A row that does not count is multiplied by zero rather
     // than skipped, so that a NaN in it is not lost.
     denominator scale(float top, float own, float others) const
     {
         const float total = others + softmax_weight(EXP, own, top);
-        const float share = has_class()              ? 1 / static_cast<float>(*chunk.count)
-                            : label == IGNORED_LABEL ? 0
-                                                     : __uint_as_float(0x7FFFFFFF);
-        return {total, share / total};
+        const float factor = has_class()              ? 1 / (total * static_cast<float>(count))
+                             : label == IGNORED_LABEL ? 0 * total
+                                                      : not_a_number();
+        return {total, factor};
     }
 
-    // For all threads, once they have stored their gradients: writes the label's, the padding's and
-    // the loss.
+    // For all threads, once they have stored their gradients: writes the padding's, the label's
+    // over what its holder stored there, and the loss.
     void finish(float top, float own, float others, denominator scale) const
     {
         __syncwarp();
         if (!exists())
             return;
-        for (int64_t col = int64_t{chunk.classes} + RowTeam::member(); col < chunk.cols;
+        uint16_t *gradients = chunk.logits + start();
+        for (uint32_t col = uint32_t(chunk.classes) + RowTeam::member(); col < chunk.cols;
              col += TEAM)
-            chunk.logits[start() + col] = 0;
+            gradients[col] = 0;
         if (!row.holds(own_col()))
             return;
-        chunk.logits[start() + own_col()] = pack_bf16(-others * scale.reciprocal, 0);
-        const float loss = own == top ? log1pf(others) : logf(scale.sum) + (top - own);
+        gradients[own_col()] = pack_bf16(-others * scale.reciprocal, 0);
+        const float deficit = top - own;
+        const float loss = deficit == 0 ? log1pf(others) : logf(scale.sum) + deficit;
         chunk.losses[number] = has_class() ? loss : scale.reciprocal;  // else zero or NaN
     }
 
@@ -87,10 +100,4 @@ class Token
         const uint32_t mask = low ? 0x0000FFFF : high ? 0xFFFF0000 : 0;
         return (pair & ~mask) | (NO_LOGITS & mask);
     }
-
-    const Chunk &chunk;
-    const int number, label;
-
-  public:
-    const Row</*IN_PLACE=*/true> row;
 };

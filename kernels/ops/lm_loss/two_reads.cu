@@ -24,8 +24,7 @@ __launch_bounds__(BLOCK_THREADS) void cross_entropy_two_reads(uint16_t *matrix, 
     });
     const float top = top_of_row(pack_bf16(running_top, running_top));
     const float others =
-        RowTeam::sum(static_cast<float>(sum) * softmax_weight(EXP, running_top, top));
-    __syncwarp();
+        Token::sum_of_others(static_cast<float>(sum) * softmax_weight(EXP, running_top, top));
     const denominator scale = token.scale(top, own, others);
 
     token.row.store_loose(weigh_loose(loose_logits, top), scale);
