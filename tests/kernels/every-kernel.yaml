@@ -106,3 +106,6 @@ sweeps:
     cases:
       - {batch: 4, key_heads: 16, value_heads: 32, frozen: true}
       - {key_heads: 1, value_heads: 3, head_dim: 20}
+
+  # A row in a cluster, ragged rows in a few lanes, and a row that is read twice.
+  - {op: lm_loss, tokens: 8192, hidden: 4096, vocab: [248320, 101, 600000], precision: bf16}

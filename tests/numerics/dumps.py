@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-DTYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4", "F64": "<f8", "I32": "<i4"}
+DTYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8"}
 
 
 def to_bf16(x):
@@ -22,9 +22,11 @@ def file_bytes(header, data=b""):
     return struct.pack("<Q", len(text)) + text + data
 
 
-def save(path, dtype="BF16", **tensors):
+def save(path, dtypes="BF16", **tensors):
+    """`dtypes` is one for all the tensors, or a dict of those that are not BF16."""
     header, data = {}, b""
     for name, tensor in tensors.items():
+        dtype = dtypes if isinstance(dtypes, str) else dtypes.get(name, "BF16")
         stored = to_bf16(tensor).view(np.uint32) >> 16 if dtype == "BF16" else tensor
         raw = stored.astype(DTYPES[dtype]).tobytes()
         offsets = [len(data), len(data) + len(raw)]

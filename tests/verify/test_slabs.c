@@ -31,6 +31,7 @@ static const char *const problems[] = {
     "gemm m=1 n=1 k=1 precision=bf16",
     "linear tokens=130 in_features=257 out_features=140 precision=bf16",
     "linear tokens=130 in_features=257 out_features=140 precision=bf16 accumulate=true",
+    "lm_loss tokens=130 hidden=140 vocab=150 precision=bf16 frozen=false",
 };
 
 static void compute_all(struct rig *rig)
@@ -210,6 +211,8 @@ static void the_kernels_compile_without_spills(void **state)
     assert_no_spills("reference/interval_passes.h", ENTRIES(ENTRY(approach) ENTRY(total)));
     assert_no_spills("ops/activation/reference_passes.h", ENTRIES(ENTRY(activate)));
     assert_no_spills("ops/ffn_fusion/reference_passes.h", ENTRIES(ENTRY(residual)));
+    assert_no_spills("ops/lm_loss/reference_passes.h", ENTRIES(ENTRY(summary) ENTRY(gradient) ENTRY(
+                                                           factor) ENTRY(losses) ENTRY(mean)));
     assert_no_spills("ops/norm/reference_passes.h",
                      ENTRIES(ENTRY(norm_mean) ENTRY(norm_variance) ENTRY(norm_forward)
                                  ENTRY(norm_shares) ENTRY(norm_backward)));

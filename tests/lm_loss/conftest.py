@@ -1,0 +1,3 @@
+from dumps import sweep
+
+__all__ = ["sweep"]
