@@ -125,10 +125,10 @@ static struct normal distribution_of(const struct step_shape *shape, const struc
                                      const struct station *station, int slot,
                                      const struct operand *operand)
 {
-    if (operand->role == BIAS)
-        return (struct normal){0, 0.02};
-    if (operand->vector)
+    if (strcmp(operand->name, "gamma") == 0)
         return gains_of(&shape->model, block, station);
+    if (operand->vector)
+        return (struct normal){0, 0.02};
 
     double deviation = operand->fan_in > 0 ? 1 / sqrt((double)operand->fan_in) : 1;
     const int in_projection = slot - station->closing_projection;
