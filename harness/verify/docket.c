@@ -47,7 +47,8 @@ bool lasts_through(const struct plan *plan, buffer_id id, const struct part_span
 {
     const struct buffer *buffer = &plan->buffers[buffer_owner(plan, id)];
     return buffer->kind != SCRATCH ||
-           (buffer->first_step <= span->first && span->end - 1 <= buffer->last_step);
+           (span->first < span->end && buffer->first_step <= span->first &&
+            span->end - 1 <= buffer->last_step);
 }
 
 bool is_missed(const struct plan *plan, const struct part_span *span, int operand)

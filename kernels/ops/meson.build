@@ -1,4 +1,4 @@
-op_names = ['quantize', 'softmax', 'rope', 'norm', 'attention', 'delta_net', 'ln_mlp', 'ffn_fusion', 'gemm', 'linear', 'lm_loss']
+op_names = ['quantize', 'softmax', 'rope', 'norm', 'attention', 'delta_net', 'ln_mlp', 'ffn_fusion', 'gemm', 'linear', 'lm_loss', 'step']
 
 subdir('activation')
 subdir('regroup')

@@ -109,3 +109,7 @@ sweeps:
 
   # A row in a cluster, ragged rows in a few lanes, and a row that is read twice.
   - {op: lm_loss, tokens: 8192, hidden: 4096, vocab: [248320, 101, 600000], precision: bf16}
+
+  # The small ops of a step, and the decoding of stored weights.
+  - {op: step, model: tiny-hybrid, batch: 1, seq: 64, precision: bf16}
+  - {op: step, model: tiny, batch: 1, seq: 64, lora_rank: 8, base_mode: storage, attention.precision: bf16}

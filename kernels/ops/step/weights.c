@@ -107,34 +107,36 @@ struct normal {
     double mean, deviation;
 };
 
-/* A tied head multiplies by embeddings of unit size, and its input still holds the token's own.
- * Small gains of either sign give it logits of unit size, as an untied one has. */
+/* A tied head's input still holds the token's own embedding. Gains of either sign keep that token
+ * from taking all the probability. */
 static struct normal gains_of(const struct model *model, const struct block *block,
                               const struct station *station)
 {
     const struct key *key = key_find(station->problem.op->shape_keys, "zero_centered_gamma");
     const double offset = key && !key_is_zero(key, &station->problem.shape) ? 1 : 0;
     if (model->tied && strcmp(block->name, "head") == 0)
-        return (struct normal){-offset, 1 / sqrt((double)model->hidden)};
+        return (struct normal){-offset, 1};
     return (struct normal){1 - offset, 0.02};
 }
 
-/* Embeddings have unit size, and all branches together add about as much to the stream. Adapters
- * start small but not at zero, so that both of their matrices have a gradient. */
+/* Embeddings have unit size, or the head's where they are its weight, and all branches together add
+ * about as much to the stream. Adapters start small but not at zero, so that both of their matrices
+ * have a gradient. */
 static struct normal distribution_of(const struct step_shape *shape, const struct block *block,
                                      const struct station *station, int slot,
                                      const struct operand *operand)
 {
     if (strcmp(operand->name, "gamma") == 0)
         return gains_of(&shape->model, block, station);
-    if (operand->vector)
+    if (operand->role == BIAS)
         return (struct normal){0, 0.02};
 
-    double deviation = operand->fan_in > 0 ? 1 / sqrt((double)operand->fan_in) : 1;
+    const double stream = shape->model.tied ? 1 / sqrt((double)shape->model.hidden) : 1;
+    double deviation = operand->fan_in > 0 ? 1 / sqrt((double)operand->fan_in) : stream;
     const int in_projection = slot - station->closing_projection;
     if (station->closing_projection &&
         (in_projection == PROJECTION_W || in_projection == PROJECTION_LORA_B))
-        deviation /= sqrt(2 * (double)shape->layers);
+        deviation *= stream / sqrt(2 * (double)shape->layers);
     if (strncmp(operand->name, "lora_b", strlen("lora_b")) == 0)
         deviation /= 10;
     return (struct normal){0, deviation};
