@@ -95,7 +95,11 @@ def describe(row: Row) -> str:
     if row["status"] != "ok":
         return f"{row['name']}: {row['status']}: {row['message']}"
     rate = f"{row['tflops']:.0f} TFLOP/s" if row["tflops"] else f"{row['gbps']:.0f} GB/s"
-    return f"{row['name']}: {row['time_us']:.1f} us, {rate}"
+    line = f"{row['name']}: {row['time_us']:.1f} us, {rate}"
+    if "peak_bytes" in row:
+        peak, extra = (float(row[column]) / 2**30 for column in ("peak_bytes", "workspace_bytes"))
+        line += f", {peak:.2f} GiB at the peak, of which {extra:.2f} GiB is workspace"
+    return line
 
 
 def measure(program: Path, sweep: Sweep, cases: list[Case], device: str, path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Checks and times the peers of a case, and makes their rows."""
 
+import gc
 import importlib
 import math
 import traceback
@@ -15,9 +16,6 @@ from peerlib.rounds import Runner, Turn, median_interval, run_rounds
 from peerlib.steptune import Case, Problem, Row, Sweep, rates, start_row
 from peerlib.stopwatch import LostTrace, Recording, Stopwatch
 from peerlib.supervisor import Announce
-
-# The inputs are of size 1. Where an output cancels to nothing, errors count against this.
-LEAST_ELEMENT = 1e-3
 
 
 class Wrong(Exception):
@@ -43,7 +41,7 @@ class Workload:
         self.known: Tensors = {}
 
     def exact(self, case: Case, name: str) -> torch.Tensor:
-        if name not in self.known:
+        if self.op.exact and name not in self.known:
             self.known = self.op.exact(case, self.inputs)
         return self.known[name]
 
@@ -77,12 +75,19 @@ def verify(entrant: Entrant, case: Case, workload: Workload) -> None:
         output.fill_(math.nan)
     entrant.recording.graph.replay()
 
+    if not workload.op.exact:
+        for name, output in outputs.items():
+            if not output.isfinite().all():
+                raise Wrong(f"{name} is not finite")
+        return
+
     errors, cosines = [], []
     limit = workload.op.limit(case, str(entrant.row["precision"]))
     for name, output in outputs.items():
         got, wanted = output.float(), workload.exact(case, name)
         distance, got_size, size = (float(each.norm()) for each in (got - wanted, got, wanted))
-        floored = distance / max(size, LEAST_ELEMENT * math.sqrt(wanted.numel()))
+        least_size = workload.op.least_element * math.sqrt(wanted.numel()) or math.ulp(0)
+        floored = distance / max(size, least_size)
         if not floored <= limit:
             raise Wrong(
                 f"{name} is {floored:.3g} from the exact result, above the limit of {limit}"
@@ -91,6 +96,18 @@ def verify(entrant: Entrant, case: Case, workload: Workload) -> None:
         if size and got_size:
             cosines.append((size**2 + got_size**2 - distance**2) / (2 * size * got_size))
     entrant.row.update(verified="full", error=max(errors), cosine=min(cosines, default=""))
+
+
+def bytes_of(tensors: Tensors) -> int:
+    return sum(tensor.nbytes for tensor in tensors.values())
+
+
+def byte_counts(recording: Recording, inputs: Tensors, state_bytes: int) -> Row:
+    """`state_bytes` is what the peer keeps from one launch to the next."""
+    return {
+        "workspace_bytes": recording.extra_bytes - bytes_of(recording.outputs),
+        "peak_bytes": bytes_of(inputs) + state_bytes + recording.extra_bytes,
+    }
 
 
 class Contest:
@@ -115,8 +132,12 @@ class Contest:
         row["tuning"] = peer.versions()
         self.announce(row)
         workload = self.workload_of(case)
+        before = torch.cuda.memory_allocated()
         step = peer.make_step(case, workload.inputs)
+        state_bytes = max(torch.cuda.memory_allocated() - before, 0)
         entrant = Entrant(row, case.precisions[peer.precision], step, self.stopwatch.capture(step))
+        if workload.op.counts_memory:
+            row.update(byte_counts(entrant.recording, workload.inputs, state_bytes))
         if self.sweep.verify:
             verify(entrant, case, workload)
         return entrant
@@ -138,9 +159,10 @@ class Contest:
             entrant.row.update(time_us=median, time_low_us=low, time_high_us=high, math="native")
             entrant.row.update(rates(entrant.problem, median), samples=len(runner.samples_us))
 
-    def run(self, case: Case) -> list[Row]:
+    def run_heat(self, case: Case, peers: list[Peer]) -> list[Row]:
+        gc.collect()  # an earlier heat's model may be a cycle
         rows, entrants = [], []
-        for peer in op_of(case).peers:
+        for peer in peers:
             row = start_row(self.sweep, case, peer.precision, peer.variant, peer.recipe)
             rows.append(self.casualties.get(str(row["name"]), row))
             if rows[-1] is row:
@@ -151,4 +173,13 @@ class Contest:
         except LostTrace as loss:
             self.stopwatch.fall_back(loss)
             self.time(entrants)
+        if tokens := op_of(case).tokens:
+            for row in (entrant.row for entrant in entrants):
+                row["tokens_per_s"] = tokens(case) / (1e-6 * float(row["time_us"]))
         return [row | {"timer": self.stopwatch.timer} for row in rows]
+
+    def run(self, case: Case) -> list[Row]:
+        op = op_of(case)
+        peers = [peer for peer in op.peers if peer.is_wanted(case)]
+        heats = [[peer] for peer in peers] if op.counts_memory else [peers]
+        return [row for heat in heats for row in self.run_heat(case, heat)]

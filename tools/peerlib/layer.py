@@ -5,26 +5,20 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
-import torch._dynamo
-import torch._functorch.config
 
 from peerlib import fp8
 from peerlib.peer import (
-    CompileError,
     Op,
     Peer,
     Step,
     Tensors,
     Unsupported,
+    compiled,
+    first_run,
     make_pass,
     torch_version,
 )
 from peerlib.steptune import Case
-
-# Every shape is compiled anew, and past these limits PyTorch would refuse.
-torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit = 1 << 20
-# A bwd pass runs many times on what one forward saved, so it may not overwrite that.
-torch._functorch.config.donated_buffer = False
 
 # x, w, b and the weight's name give x w^T + b.
 Product = Callable[[torch.Tensor, torch.Tensor, torch.Tensor | None, str], torch.Tensor]
@@ -113,12 +107,11 @@ def eager_step(describe: Describe, case: Case, inputs: Tensors) -> Step:
 def compiled_step(describe: Describe, precision: str, case: Case, inputs: Tensors) -> Step:
     layer = describe(case)
     product = fp8_product(layer, case, inputs) if precision == "fp8" else plain_product
-    compiled = torch.compile(layer.forward, fullgraph=True, dynamic=False)
-    try:
-        step = bind(layer, case, inputs, lambda tensors: compiled(tensors, product))
+    forward = compiled(layer.forward)
+    # A bwd pass runs many times on what one forward saved.
+    with first_run(frees_saved=False):
+        step = bind(layer, case, inputs, lambda tensors: forward(tensors, product))
         step()
-    except torch._dynamo.exc.TorchDynamoException as error:
-        raise CompileError(" ".join(str(error).strip().splitlines()[:2])) from error
     return step
 
 

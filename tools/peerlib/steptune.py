@@ -62,7 +62,9 @@ class Case:
     pass_: str
     shape: str
     keys: dict[str, Any]
+    details: dict[str, dict[str, Any]]  # what a key such as `model` stands for
     data: str
+    candidates: list[str]
     precisions: dict[str, Problem]
 
 
@@ -122,7 +124,9 @@ def read_sweep(program: Path, words: list[str]) -> Sweep:
                 pass_=case["pass"],
                 shape=case["shape"],
                 keys=case["keys"],
+                details=case["details"],
                 data=case["data"],
+                candidates=case["candidates"],
                 precisions={
                     precision: read_record(Problem, problem)
                     for precision, problem in case["precisions"].items()

@@ -39,6 +39,7 @@ class LostTrace(Exception):
 class Recording:
     graph: torch.cuda.CUDAGraph
     outputs: Tensors  # which each replay overwrites
+    extra_bytes: int  # the most that a replay holds at once, its outputs included
     launch_seconds: float = 0
 
 
@@ -156,9 +157,11 @@ class Stopwatch:
         # A plain run first, in which a library loads and plans what it needs.
         step()
         graph = torch.cuda.CUDAGraph()
+        resident = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
         with torch.cuda.graph(graph, stream=self.stream):
             outputs = step()
-        return Recording(graph, outputs)
+        return Recording(graph, outputs, torch.cuda.max_memory_allocated() - resident)
 
     def prepare(self, recording: Recording) -> None:
         recording.graph.replay()
