@@ -177,7 +177,7 @@ static bool list_buffers(struct steptune_plan *handle, struct error *error)
     if (!handle->buffers || !handle->offsets)
         return out_of_host_memory(error);
     for (buffer_id id = 1; id < plan->buffer_count; ++id)
-        if (plan->buffers[id].kind != SCRATCH && !is_window(&plan->buffers[id]) &&
+        if (is_lasting(&plan->buffers[id]) &&
             !describe_buffer(plan, id, &handle->buffers[handle->buffer_count++], error))
             return false;
     handle->workspace_bytes = plan_place(plan, 1u << SCRATCH, 0, handle->offsets);

@@ -1,5 +1,7 @@
 #include "measure/baseline.h"
 
+#include "verify/guards.h"
+
 static bool make_ready(struct bench *bench, struct entrant *baseline, struct error *error)
 {
     const struct group alone = {.entrants = {baseline}, .count = 1};
@@ -18,7 +20,7 @@ static bool run_and_keep(struct bench *bench, struct entrant *baseline, struct e
         compile_plans(&baseline->plan, 1);
     baseline->program = program_load(baseline->plan, machine, error);
     const struct subject subject = entrant_subject(baseline, machine);
-    if (baseline->program && fill_inputs(&subject, error) &&
+    if (baseline->program && arm_lasting_buffers(&subject, error) && fill_inputs(&subject, error) &&
         program_run(baseline->program, 0, baseline->plan->step_count, baseline->addresses,
                     machine->stream, error) &&
         machine_wait(machine, error))

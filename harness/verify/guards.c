@@ -14,6 +14,14 @@ bool arm_buffer(const struct subject *subject, buffer_id id, struct error *error
     return machine_fill(subject->machine, start - guard, POISON, buffer->bytes + 2 * guard, error);
 }
 
+bool arm_lasting_buffers(const struct subject *subject, struct error *error)
+{
+    for (buffer_id id = 1; id < subject->plan->buffer_count; ++id)
+        if (is_lasting(&subject->plan->buffers[id]) && !arm_buffer(subject, id, error))
+            return false;
+    return true;
+}
+
 bool guards_open(struct guards *guards, const struct subject *subject, struct error *error)
 {
     *guards = (struct guards){

@@ -5,6 +5,7 @@
 
 /* Poisons the buffer and paints its guard bands, of which a window has none. */
 bool arm_buffer(const struct subject *subject, buffer_id id, struct error *error);
+bool arm_lasting_buffers(const struct subject *subject, struct error *error);
 
 enum { MOST_COLLECTED = 256, GUARDS_BYTES = MOST_COLLECTED * 2 * GUARD_BYTES };
 

@@ -144,20 +144,6 @@ static bool walk_phase(struct walk *walk, enum phase phase)
     return walk->subject->part ? walk_until(walk, whole.end) : walk_on_trial(walk, &whole);
 }
 
-static bool is_lasting(const struct buffer *buffer)
-{
-    return buffer->kind != SCRATCH && !is_window(buffer);
-}
-
-static bool arm_lasting_buffers(struct walk *walk)
-{
-    const struct plan *plan = walk->subject->plan;
-    for (buffer_id id = 1; id < plan->buffer_count; ++id)
-        if (is_lasting(&plan->buffers[id]) && !arm_buffer(walk->subject, id, walk->error))
-            return false;
-    return true;
-}
-
 static bool inspect_remaining_guards(struct walk *walk)
 {
     const struct plan *plan = walk->subject->plan;
@@ -175,8 +161,8 @@ bool walk_plan(struct court *court, int *steps_run, struct error *error)
         subject->plan->parts[0]->problem.pass != PASS_FWD && !plan_trains_in_forward(subject->plan);
     struct walk walk = {.court = court, .subject = subject, .error = error};
     const bool right =
-        write_calendars(&walk) && arm_lasting_buffers(&walk) && fill_inputs(subject, error) &&
-        walk_phase(&walk, SETUP) && walk_phase(&walk, FORWARD) &&
+        write_calendars(&walk) && arm_lasting_buffers(subject, error) &&
+        fill_inputs(subject, error) && walk_phase(&walk, SETUP) && walk_phase(&walk, FORWARD) &&
         (!has_backward || walk_phase(&walk, BACKWARD)) && inspect_remaining_guards(&walk);
     free(walk.births.events);
     free(walk.deaths.events);

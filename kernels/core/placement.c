@@ -219,7 +219,7 @@ struct footprint plan_footprint(const struct plan *plan)
     const int64_t workspace = plan_place(plan, 1u << SCRATCH, 0, NULL);
     struct footprint footprint = {saved_bytes(plan), workspace, .peak = workspace};
     for (buffer_id id = 1; id < plan->buffer_count; ++id)
-        if (plan->buffers[id].kind != SCRATCH && !is_window(&plan->buffers[id]))
+        if (is_lasting(&plan->buffers[id]))
             footprint.peak += plan->buffers[id].bytes;
     return footprint;
 }

@@ -28,6 +28,12 @@ static inline bool is_window(const struct buffer *buffer)
     return buffer->whole != 0;
 }
 
+/* Whether it has memory that is its own for as long as the plan is in use. */
+static inline bool is_lasting(const struct buffer *buffer)
+{
+    return buffer->kind != SCRATCH && !is_window(buffer);
+}
+
 /* One use of an op. Part 0 is the whole problem. */
 struct part {
     char path[64]; /* the labels from the outermost part down, joined by dots; empty for part 0 */

@@ -201,9 +201,35 @@ static bool anywhere(const struct device *device)
 #define PLANTED_FLAW(word, macro) PLANTED(word, .variant.emit[FORWARD] = emit_flawed, .flaw = (macro))
 /* clang-format on */
 
-static struct op planted_gemm, planted_linear;
+static struct op planted_gemm, planted_linear, relative_gemm;
 
-const struct op *const ops[] = {&planted_gemm, &planted_linear, NULL};
+const struct op *const ops[] = {&planted_gemm, &planted_linear, &relative_gemm, NULL};
+
+static void describe_relative(const struct problem *problem, struct operand operands[MAX_OPERANDS])
+{
+    gemm_op.describe_operands(problem, operands);
+    operands[GEMM_C].is_compared = true;
+}
+
+/* k says what becomes of it. */
+static struct problem planted_baseline(const struct problem *problem)
+{
+    static const char *const by_k[] = {"right", "right", "broken", "skips_tile", "crashes"};
+    static const struct variant *only[2];
+    static struct op op;
+    const int64_t k = gemm_shape_of(problem)->k;
+    struct error none;
+    only[0] = variant_find(&relative_gemm, by_k[k % COUNT_OF(by_k)], &none);
+    op = relative_gemm;
+    op.variants = only;
+
+    struct problem baseline = *problem;
+    baseline.op = &op;
+    struct gemm_shape *shape = (struct gemm_shape *)&baseline.shape;
+    if (k % COUNT_OF(by_k) == 1)
+        shape->m = shape->n = 1 << 22;
+    return baseline;
+}
 
 int main(int argc, char **argv)
 {
@@ -239,6 +265,14 @@ int main(int argc, char **argv)
                      .variant.list_tunings = list_algorithms),
         NULL,
     };
+
+    /* It is held against a baseline, and not against a reference. */
+    relative_gemm = planted_gemm;
+    relative_gemm.name = "relative";
+    relative_gemm.describe_operands = describe_relative;
+    relative_gemm.reference = NULL;
+    relative_gemm.baseline = planted_baseline;
+    relative_gemm.quick_selftests = (const char *const[]){NULL};
 
     /* It computes nothing, and so is for verify=false. */
     planted_linear = linear_op;

@@ -54,6 +54,33 @@ def test_each_fault_gets_its_status_and_the_sweep_goes_on(planted, device):
     assert rows["right"]["verified"] == rows["library"]["verified"] == "full"
 
 
+def test_an_op_without_a_reference_is_held_against_its_baseline(planted):
+    variants = "variant=right,miscomputes_tile,skips_tile"
+    rows = planted("relative", "m=48", "n=64", "k=30", variants, check=1)
+    right = rows["right"]
+    assert (right["status"], right["verified"], right["message"]) == ("ok", "parts", "")
+    assert (right["error"], right["cosine"]) == ("0", "1")
+    assert rows["miscomputes_tile"]["status"] == rows["skips_tile"]["status"] == "wrong"
+    assert "from the baseline's, above the limit" in rows["miscomputes_tile"]["message"]
+    assert rows["skips_tile"]["message"] == "c was left unwritten or is not finite"
+
+
+def test_a_broken_baseline_costs_only_the_figures_of_its_own_case(steptune, read_csv):
+    sweep = ["relative", "m=48", "n=64", "k=31,32,33,34,35", "variant=right"]
+    steptune("run", *sweep, "--device", "cpu", "-o", "out", binary="steptune-planted", check=1)
+    large, broken, unfinished, crashed, sound = read_csv("out/results.csv")
+    for row, reason in [
+        (large, "does not fit: needs"),
+        (broken, "failed: this call was planted not to compile"),
+        (unfinished, "failed: c was left unwritten"),
+    ]:
+        assert (row["status"], row["error"], row["cosine"]) == ("ok", "", "")
+        assert row["message"].startswith(f"no error or cosine, as the baseline {reason}")
+    assert crashed["status"] == "crashed"
+    assert "while running the baseline" in crashed["message"]
+    assert (sound["status"], sound["error"], sound["message"]) == ("ok", "0", "")
+
+
 def test_a_wild_write_spoils_no_other_candidate(planted, device):
     """`tramples` overwrites the state that lies before its own, and `fussy` crashes on that."""
     rows = planted(*SHAPE, "accumulate=true", "variant=fussy,tramples", device=device, check=1)
