@@ -2,7 +2,7 @@
 
 #include "verify/guards.h"
 
-static bool make_ready(struct bench *bench, struct entrant *baseline, struct error *error)
+static bool place(struct bench *bench, struct entrant *baseline, struct error *error)
 {
     const struct group alone = {.entrants = {baseline}, .count = 1};
     if (!entrant_plan(baseline, &bench->machine->device)) {
@@ -13,14 +13,27 @@ static bool make_ready(struct bench *bench, struct entrant *baseline, struct err
            arena_place(&bench->arena, &alone, false, error);
 }
 
-static bool run_and_keep(struct bench *bench, struct entrant *baseline, struct error *error)
+static bool load(struct bench *bench, struct entrant *baseline, const struct entrant *blamed,
+                 struct error *error)
 {
-    struct machine *machine = bench->machine;
+    bench_announce(bench, blamed, "loading the baseline",
+                   bench_load_allowance(bench, blamed->plan));
+    if (!place(bench, baseline, error))
+        return false;
     if (bench->job.compile_ahead)
         compile_plans(&baseline->plan, 1);
-    baseline->program = program_load(baseline->plan, machine, error);
+    baseline->program = program_load(baseline->plan, bench->machine, error);
+    return baseline->program != NULL;
+}
+
+static bool run_and_keep(struct bench *bench, const struct entrant *baseline,
+                         const struct entrant *blamed, struct error *error)
+{
+    struct machine *machine = bench->machine;
     const struct subject subject = entrant_subject(baseline, machine);
-    if (baseline->program && arm_lasting_buffers(&subject, error) && fill_inputs(&subject, error) &&
+    bench_announce(bench, blamed, "running the baseline",
+                   bench_check_allowance(bench, baseline->plan));
+    if (arm_lasting_buffers(&subject, error) && fill_inputs(&subject, error) &&
         program_run(baseline->program, 0, baseline->plan->step_count, baseline->addresses,
                     machine->stream, error) &&
         machine_wait(machine, error))
@@ -38,11 +51,8 @@ void bench_run_baseline(struct bench *bench, struct entrant *entrant)
                                     .data_file = asked->data_file};
     struct entrant baseline = {.candidate = &plain, .seed = entrant->seed};
     struct error *failure = &bench->baseline_failure;
-
-    bench_announce(bench, entrant, "running the baseline", bench_run_allowance(bench, entrant));
-    const bool kept =
-        make_ready(bench, &baseline, failure) && run_and_keep(bench, &baseline, failure);
-    if (kept) {
+    if (load(bench, &baseline, entrant, failure) &&
+        run_and_keep(bench, &baseline, entrant, failure)) {
         failure->status = OK;
     } else if (!bench_survives(bench, failure)) {
         entrant->outcome.result = *failure;

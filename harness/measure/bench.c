@@ -130,15 +130,19 @@ static double transfer_allowance(const struct entrant *entrant)
     return (double)entrant->outcome.footprint.peak / SLOWEST_BYTES_PER_SECOND;
 }
 
-double bench_run_allowance(const struct bench *bench, const struct entrant *entrant)
+double bench_load_allowance(const struct bench *bench, const struct plan *plan)
 {
-    return compile_allowance(bench) * entrant->plan->step_count + transfer_allowance(entrant) +
-           SLOWNESS_ALLOWED * launch_seconds(entrant->plan);
+    return compile_allowance(bench) * plan->step_count;
+}
+
+double bench_check_allowance(const struct bench *bench, const struct plan *plan)
+{
+    return compile_allowance(bench) + SLOWNESS_ALLOWED * verification_seconds(plan);
 }
 
 bool bench_load(struct bench *bench, struct entrant *entrant)
 {
-    bench_announce(bench, entrant, "loading", compile_allowance(bench) * entrant->plan->step_count);
+    bench_announce(bench, entrant, "loading", bench_load_allowance(bench, entrant->plan));
     struct error error;
     entrant->program = program_load(entrant->plan, bench->machine, &error);
     return conclude(entrant, entrant->program != NULL, &error);
@@ -168,9 +172,7 @@ bool bench_verify(struct bench *bench, struct entrant *entrant)
     if (compile_allowance(bench) > 0 && !bench_run(bench, entrant))
         return false;
 
-    bench_announce(bench, entrant, "verifying",
-                   compile_allowance(bench) +
-                       SLOWNESS_ALLOWED * verification_seconds(entrant->plan));
+    bench_announce(bench, entrant, "verifying", bench_check_allowance(bench, entrant->plan));
     struct subject subject = entrant_subject(entrant, bench->machine);
     subject.part = bench->job.part;
     subject.baseline = bench->baseline;

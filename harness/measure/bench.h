@@ -39,8 +39,9 @@ bool bench_survives(struct bench *bench, struct error *failure);
 /* Sends the entrant's outcome and releases it. */
 void bench_report(struct bench *bench, struct entrant *entrant);
 
-/* The seconds that compiling, loading and running a plan like the entrant's may take. */
-double bench_run_allowance(const struct bench *bench, const struct entrant *entrant);
+/* The seconds that compiling and loading a plan may take, and running and checking it. */
+double bench_load_allowance(const struct bench *bench, const struct plan *plan);
+double bench_check_allowance(const struct bench *bench, const struct plan *plan);
 
 bool bench_load(struct bench *bench, struct entrant *entrant);
 
