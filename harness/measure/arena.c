@@ -8,7 +8,8 @@ static buffer_id next_buffer(const struct plan *plan, buffer_id id, enum region 
 {
     do
         ++id;
-    while (id < plan->buffer_count && region_of(plan->buffers[id].kind) != region);
+    while (id < plan->buffer_count &&
+           (is_window(&plan->buffers[id]) || region_of(plan->buffers[id].kind) != region));
     return id < plan->buffer_count ? id : 0;
 }
 
