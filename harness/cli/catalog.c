@@ -1,6 +1,9 @@
 #include "cli/catalog.h"
 
+#include "config/sweep.h"
 #include "measure/settings.h"
+#include "model/builtin.h"
+#include "model/shapes.h"
 #include "results/row.h"
 #include "results/version.h"
 #include "verify/safetensors.h"
@@ -26,7 +29,7 @@ static void add_allowed(json_t *description, const struct key *key)
     json_t *values = json_array();
     for (const int64_t *choice = key->choices; choice && *choice; ++choice)
         json_array_append_new(values, json_integer(*choice));
-    for (const char *const *word = key->words; word && *word; ++word)
+    for (const char *const *word = key->words; key->type == KEY_TYPE_WORD && *word; ++word)
         json_array_append_new(values, json_string(*word));
 
     if (json_array_size(values) > 0) {
@@ -65,19 +68,6 @@ static json_t *describe_keys(const struct key *table, bool required_without_pres
     return keys;
 }
 
-static bool applies_with_some_word(const struct key *key, const struct problem *preset)
-{
-    for (const struct key *other = preset->op->recipe_keys; other->name; ++other) {
-        for (const char *const *word = other->words; word && *word; ++word) {
-            struct problem changed = *preset;
-            struct error ignored;
-            if (key_set(other, &changed.recipe, *word, &ignored) && key_applies(key, &changed))
-                return true;
-        }
-    }
-    return false;
-}
-
 /* The value that turns on a flag or a count which is off by default, or NULL for other keys. */
 static const char *value_that_enables(const struct key *key)
 {
@@ -86,6 +76,25 @@ static const char *value_that_enables(const struct key *key)
     if (key->type == KEY_TYPE_FLAG && same_word(key->preset, "false"))
         return "true";
     return key->type == KEY_TYPE_INTEGER && same_word(key->preset, "0") ? "1" : NULL;
+}
+
+/* With so many more recipe keys, from `first` on, changed from their presets. */
+static bool applies_with_changes(const struct key *key, const struct problem *problem,
+                                 const struct key *first, int changes)
+{
+    if (key_applies(key, problem))
+        return true;
+    for (const struct key *other = first; changes > 0 && other->name; ++other) {
+        const char *const enabling[] = {value_that_enables(other), NULL};
+        for (const char *const *word = other->words ? other->words : enabling; *word; ++word) {
+            struct problem changed = *problem;
+            struct error ignored;
+            if (key_set(other, &changed.recipe, *word, &ignored) &&
+                applies_with_changes(key, &changed, other + 1, changes - 1))
+                return true;
+        }
+    }
+    return false;
 }
 
 static bool applies_with_some_option(const struct key *key, const struct problem *preset)
@@ -121,7 +130,7 @@ static json_t *describe_recipe_keys(const struct op *op)
         for (int precision = 0; precision < PRECISION_COUNT; ++precision) {
             const struct problem preset = problem_preset(op, precision);
             acts[precision] = op->precisions[precision] &&
-                              (key_applies(key, &preset) || applies_with_some_word(key, &preset) ||
+                              (applies_with_changes(key, &preset, op->recipe_keys, 2) ||
                                applies_with_some_option(key, &preset));
         }
         json_object_set_new(description, "precisions", describe_subset(precision_names, acts));
@@ -194,10 +203,11 @@ static json_t *describe_operands(const struct op *op)
 
 static json_t *describe_op(const struct op *op)
 {
-    return json_pack("{ss ss ss so so so so so so}",                                  //
+    return json_pack("{ss ss ss sb so so so so so so}",                               //
                      "name", op->name,                                                //
                      "summary", op->summary,                                          //
                      "example", op->example,                                          //
+                     "takes_model", op_takes_model(op),                               //
                      "precisions", describe_subset(precision_names, op->precisions),  //
                      "passes", describe_subset(pass_names, op->passes),               //
                      "shape_keys", describe_keys(op->shape_keys, true),               //
@@ -206,13 +216,27 @@ static json_t *describe_op(const struct op *op)
                      "operands", describe_operands(op));
 }
 
+static json_t *describe_models(void)
+{
+    json_t *models = json_array();
+    struct model model;
+    for (const char *const *name = builtin_model_names; *name && builtin_model(*name, &model);
+         ++name) {
+        json_t *description =
+            json_pack("{ss sI}", "name", *name, "parameters", (json_int_t)model_parameters(&model));
+        json_object_update_new(description, keys_to_json(model_keys, &model));
+        json_array_append_new(models, description);
+    }
+    return models;
+}
+
 json_t *catalog_create(const struct op *only)
 {
     json_t *listed = json_array();
     for (const struct op *const *op = ops; *op; ++op)
         if (!only || *op == only)
             json_array_append_new(listed, describe_op(*op));
-    return must_have(json_pack("{si ss so so}", FORMAT_VERSION_NAME, FORMAT_VERSION, "steptune",
-                               program_version, "ops", listed, "measure_keys",
-                               describe_keys(measure_keys, false)));
+    return must_have(json_pack("{si ss so so so}", FORMAT_VERSION_NAME, FORMAT_VERSION, "steptune",
+                               program_version, "ops", listed, "models", describe_models(),
+                               "measure_keys", describe_keys(measure_keys, false)));
 }

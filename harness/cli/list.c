@@ -86,12 +86,32 @@ static void write_operands(struct pool *pool, const json_t *operands)
     grid_write(&grid, stdout);
 }
 
+static void write_models(struct pool *pool, const json_t *catalog)
+{
+    static const char *const columns[] = {"parameters", "layers",   "hidden", "ffn", "heads",
+                                          "kv_heads",   "head_dim", "vocab",  NULL};
+    struct grid grid = {.pool = pool};
+    grid_left(&grid, "model");
+    for (const char *const *column = columns; *column; ++column)
+        grid_right(&grid, *column);
+    const json_t *models = json_object_get(catalog, "models");
+    for (size_t i = 0; i < json_array_size(models); ++i) {
+        grid_text(&grid, text_at(json_array_get(models, i), "name"));
+        for (const char *const *column = columns; *column; ++column)
+            grid_text(&grid, spell_at(pool, json_array_get(models, i), *column));
+    }
+    putchar('\n');
+    grid_write(&grid, stdout);
+}
+
 static void write_op(struct pool *pool, const json_t *op)
 {
     printf("%s: %s\n\n", text_at(op, "name"), text_at(op, "summary"));
     printf("  example    steptune run %s %s\n", text_at(op, "name"), text_at(op, "example"));
     printf("  precision  %s\n", spell_at(pool, op, "precisions"));
     printf("  pass       %s\n", spell_at(pool, op, "passes"));
+    if (json_is_true(json_object_get(op, "takes_model")))
+        puts("  model      a config.json, its folder, or a name that \"steptune list\" shows");
     write_keys(pool, "shape key", json_object_get(op, "shape_keys"), 2);
     write_keys(pool, "recipe key", json_object_get(op, "recipe_keys"), 2);
     write_operands(pool, json_object_get(op, "operands"));
@@ -124,6 +144,7 @@ static void write_ops(struct pool *pool, const json_t *catalog)
         grid_text(&grid, text_at(op, "summary"));
     }
     grid_write(&grid, stdout);
+    write_models(pool, catalog);
     write_keys(pool, "measure key", json_object_get(catalog, "measure_keys"), 0);
     puts("\n\"steptune list OP\" shows an op's keys, tensors and tunings.");
 }
@@ -154,8 +175,8 @@ const struct command list_command = {
     .words = "[OP]",
     .summary = "show the ops, or one op's keys, tensors and variants",
     .details =
-        "Shows the ops and the keys that set how a run measures, or one op's keys, tensors,\n"
-        "variants and tunings.\n",
+        "Shows the ops, the built-in models and the keys that set how a run measures, or one\n"
+        "op's keys, tensors, variants and tunings.\n",
     .most_words = 1,
     .options =
         (const struct option[]){

@@ -23,6 +23,20 @@ struct reader {
     const char *const *sweep_extras;
 };
 
+static bool keep_grid(const struct grid *grid, void *context, struct error *error)
+{
+    struct config *config = context;
+    if (config->grid_count == MAX_CANDIDATES)
+        return fail_at(error, grid_place(grid), "more than the limit of %d candidates",
+                       MAX_CANDIDATES);
+    struct grid *grids = grow_array(config->grids, config->grid_count, sizeof *grids);
+    if (!grids)
+        return fail_for_memory(error);
+    config->grids = grids;
+    grids[config->grid_count++] = *grid;
+    return true;
+}
+
 static bool add_grid(const struct value *value, void *context, struct error *error)
 {
     struct reader *reader = context;
@@ -35,16 +49,7 @@ static bool add_grid(const struct value *value, void *context, struct error *err
     if (!check_vocabulary(grid->layers[LAYER_SWEEP], users, reader->sweep_extras, error) ||
         !check_vocabulary(grid->layers[LAYER_CASE], users, no_keys, error))
         return false;
-    if (config->grid_count == MAX_CANDIDATES)
-        return fail_at(error, grid_place(grid), "more than the limit of %d candidates",
-                       MAX_CANDIDATES);
-
-    struct grid *grids = grow_array(config->grids, config->grid_count, sizeof *grids);
-    if (!grids)
-        return fail_for_memory(error);
-    config->grids = grids;
-    grids[config->grid_count++] = *grid;
-    return true;
+    return spread_over_models(&config->models, grid, keep_grid, config, error);
 }
 
 static bool read_case(struct reader *reader, const struct node *map, struct error *error)
@@ -281,7 +286,7 @@ static bool start_config(struct config *config, const char *const *overrides, in
     config->data = arena_allocate(&config->arena, sizeof *config->data, error);
     if (!config->data)
         return false;
-    config->data->arena = &config->arena;
+    config->data->arena = config->models.arena = &config->arena;
     config->overrides = read_overrides(&config->arena, overrides, count, error);
     return config->overrides != NULL;
 }

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "config/grid.h"
+#include "config/models.h"
 #include "measure/settings.h"
 
 enum { CONFIG_VERSION = 1 };
@@ -11,6 +11,7 @@ enum { CONFIG_VERSION = 1 };
 struct config {
     struct arena arena;
     struct data_list *data;
+    struct model_list models;
     const char *name;
     struct measure_settings settings;
     const struct node *overrides;

@@ -7,7 +7,16 @@
 #include "user/user.h"
 
 /* Where a key may be given. The first layer that has it decides. */
-enum layer { LAYER_OVERRIDES, LAYER_CASE, LAYER_SWEEP, LAYER_DEFAULTS, LAYER_COUNT };
+enum layer {
+    LAYER_MODEL,  /* one value of `model`, resolved */
+    LAYER_PINNED, /* what an import has already worked the overrides into */
+    LAYER_OVERRIDES,
+    LAYER_CASE,
+    LAYER_SWEEP,
+    LAYER_DEFAULTS,
+    LAYER_MODEL_SHAPE, /* what the model fills in */
+    LAYER_COUNT,
+};
 
 struct grid {
     const struct op *op;

@@ -10,6 +10,7 @@ harness_sources += files(
   'from_yaml.c',
   'grid.c',
   'kernels.c',
+  'models.c',
   'roster.c',
   'sweep.c',
   'to_json.c',

@@ -169,6 +169,12 @@ const struct node *build_text(struct builder *builder, const char *text, size_t 
     return build_alias(builder, &model, error);
 }
 
+bool build_entry(struct builder *builder, const char *key, const char *text, struct error *error)
+{
+    return build_text(builder, key, strlen(key), error) &&
+           build_text(builder, text, strlen(text), error);
+}
+
 const struct node *build_alias(struct builder *builder, const struct node *target,
                                struct error *error)
 {

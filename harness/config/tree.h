@@ -62,5 +62,8 @@ const struct node *build_close(struct builder *builder, struct error *error);
 const struct node *build_alias(struct builder *builder, const struct node *target,
                                struct error *error);
 
+/* Adds an entry to the map that is open. */
+bool build_entry(struct builder *builder, const char *key, const char *text, struct error *error);
+
 /* For a reader that must refuse a text before it can be built. */
 bool check_tree_limits(struct place place, int depth, int nodes, struct error *error);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "measure/settings.h"
+#include "model/shapes.h"
 
 static const struct {
     const char *name;
@@ -25,7 +26,7 @@ bool is_common_key(const char *key)
     for (int i = 0; i < COMMON_KEY_COUNT; ++i)
         if (same_word(key, common_keys[i].name))
             return true;
-    return same_word(key, "op");
+    return same_word(key, "op") || same_word(key, "model");
 }
 
 const struct key *measure_override(const char *key)
@@ -100,6 +101,24 @@ static bool check_offered(const struct value *value, void *context, struct error
     return refuse_value(value, error);
 }
 
+static bool takes_model(struct users users)
+{
+    for (const struct op *const *op = users.ops; *op; ++op)
+        if (op_takes_model(*op))
+            return true;
+    return false;
+}
+
+static bool refuse_model(const struct node *entry, const struct op *op, struct error *error)
+{
+    struct suggestion takers = {.typed = ""};
+    for (const struct op *const *other = ops; *other; ++other)
+        if (op_takes_model(*other))
+            suggest(&takers, (*other)->name);
+    return fail_at(error, key_place(entry), "a model fixes no size of %s (it does of: %s)",
+                   op->name, takers.valid);
+}
+
 static bool refuse_key(const struct node *entry, struct users users, const char *const *extras,
                        struct error *error)
 {
@@ -114,6 +133,8 @@ static bool refuse_key(const struct node *entry, struct users users, const char 
     }
     for (int i = 0; i < COMMON_KEY_COUNT; ++i)
         suggest(&suggestion, common_keys[i].name);
+    if (takes_model(users))
+        suggest(&suggestion, "model");
     if (!is_override)
         suggest(&suggestion, "tuning");
     suggest_tunings(users, &suggestion);
@@ -140,6 +161,8 @@ static bool check_entry(const struct node *entry, struct users users, const char
             return !is_offered_by_op(common_keys[i].target) ||
                    axis_visit(entry, check_offered,
                               &(struct offer){users, key, common_keys[i].target}, error);
+    if (same_word(key, "model"))
+        return takes_model(users) || refuse_model(entry, users.ops[0], error);
     if (same_word(key, "tuning"))
         return check_tuning_map(entry, users, error);
     if (within_scope("tuning", key))

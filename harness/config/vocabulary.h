@@ -17,7 +17,7 @@ bool check_vocabulary(const struct node *map, struct users users, const char *co
 /* Whether the key is there for other readers: `$schema`, or `x-...` to hold anchors. */
 bool is_ignored_key(const char *key);
 
-/* Whether every op has the key, though no table lists it: `op`, `pass`, `precision`, ... */
+/* Whether ops have the key, though no table lists it: `op`, `pass`, `precision`, `model`, ... */
 bool is_common_key(const char *key);
 
 /* The key of `measure_keys` that an override names, bare or as `measure.key`, or NULL. */

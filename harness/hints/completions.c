@@ -53,7 +53,7 @@ static void offer_term(const struct sweep_line *line, const char *scope, const s
     }
     for (const char *const *value = term_values(&completions->pool, term); *value; ++value)
         offer_value(completions, start, *value);
-    if (term->target == TARGET_DATA)
+    if (term->target == TARGET_DATA || term->key.codec == &model_codec)
         completions->paths = FILES;
 }
 

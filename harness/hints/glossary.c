@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "measure/settings.h"
+#include "model/builtin.h"
+#include "model/shapes.h"
 
 struct glossary {
     struct pool *pool;
@@ -40,12 +42,12 @@ static void add_choice(struct glossary *glossary, enum target target, const char
              (struct key){.name = name, .help = help, .type = KEY_TYPE_WORD, .words = words.each});
 }
 
-static void add_alias(struct glossary *glossary, enum target target, const struct key *key)
+static void add_alias(struct glossary *glossary, enum target target, const struct key *key,
+                      const char *name)
 {
     const char *help = pool_format(glossary->pool, "true is %s=%s, and false %s", key->name,
                                    key->alias.if_true, key->alias.if_false);
-    add_term(glossary, target,
-             (struct key){.name = key->alias.name, .help = help, .type = KEY_TYPE_FLAG});
+    add_term(glossary, target, (struct key){.name = name, .help = help, .type = KEY_TYPE_FLAG});
 }
 
 static const char *explain(struct pool *pool, const struct key *key)
@@ -69,7 +71,9 @@ static void add_table(struct glossary *glossary, enum target target, const struc
             add_term(glossary, target, explained);
         }
         if (key->alias.name)
-            add_alias(glossary, target, key);
+            add_alias(glossary, target, key, key->alias.name);
+        if (key->alias.name && key->needs_no_scope)
+            add_alias(glossary, target, key, strchr(key->alias.name, '.') + 1);
     }
 }
 
@@ -105,6 +109,13 @@ const struct term *op_terms(struct pool *pool, const struct op *op,
 {
     struct glossary glossary = {.pool = pool};
     add_table(&glossary, TARGET_SHAPE, op->shape_keys);
+    if (op_takes_model(op) && !op_holds_model(op))
+        add_term(&glossary, TARGET_SHAPE,
+                 (struct key){.name = "model",
+                              .help = "fills in the shape keys that are not given",
+                              .type = KEY_TYPE_TEXT,
+                              .words = builtin_model_names,
+                              .codec = &model_codec});
     add_choice(&glossary, TARGET_PASS, "pass", "what is timed (default: train, or else fwd)",
                subset(pool, pass_names, op->passes));
     add_choice(&glossary, TARGET_DATA, "data",

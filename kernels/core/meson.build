@@ -7,6 +7,7 @@ kernel_sources += files(
   'keys.c',
   'lifetimes.c',
   'loader.c',
+  'loose_json.c',
   'machine.c',
   'machine_cpu.c',
   'op.c',

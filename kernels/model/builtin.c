@@ -52,6 +52,19 @@ bool builtin_model(const char *name, struct model *model)
     return model_settle(model, &error);
 }
 
+bool builtin_on_hub(const char *name, struct model *model)
+{
+    const char *slash = strchr(name, '/');
+    if (!slash || strchr("/.~", *name) || strchr(slash + 1, '/'))
+        return false;
+    const char *start = slash + 1 + (starts_with_word(slash + 1, "meta-") ? strlen("meta-") : 0);
+    char own[MODEL_NAME_CAPACITY] = "";
+    text_append(own, sizeof own, "%s", start);
+    if (ends_with_word(own, "-instruct") || ends_with_word(own, "-base"))
+        *strrchr(own, '-') = '\0';
+    return !starts_with_word(own, "tiny") && builtin_model(own, model);
+}
+
 const char *const family_names[] = {"llama", "mistral", "qwen2", "qwen3", "qwen3.5", "gpt2", NULL};
 
 const struct model *family_defaults(enum family family)

@@ -9,6 +9,9 @@ extern const char *const builtin_model_names[];
 /* Finds a name in any letter case. The result is settled. */
 bool builtin_model(const char *name, struct model *model);
 
+/* The same by a name on the hub, as "NousResearch/Meta-Llama-3.1-8B-Instruct". */
+bool builtin_on_hub(const char *name, struct model *model);
+
 enum family { LLAMA, MISTRAL, QWEN2, QWEN3, QWEN3_5, GPT2, FAMILY_COUNT };
 
 /* Ends with NULL. */

@@ -1,1 +1,11 @@
-kernel_sources += files('builtin.c', 'model.c', 'modules.c', 'name.c')
+kernel_sources += files(
+  'builtin.c',
+  'config.c',
+  'locate.c',
+  'members.c',
+  'model.c',
+  'modules.c',
+  'name.c',
+  'refusals.c',
+  'shapes.c',
+)

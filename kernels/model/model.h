@@ -59,10 +59,13 @@ enum { MODEL_NAME_CAPACITY = 512 };
  * "qwen3+layers:28+hidden:1024+ffn:3072+heads:16+kv_heads:8+tied:true". */
 const char *model_name(const struct model *model, char name[MODEL_NAME_CAPACITY]);
 
-/* Reads such a name, which may also start with a built-in one; or else what `model_locate` finds.
- * A relative path starts from `folder`, which is empty or ends with a slash. The result is settled.
- * Fails with BAD_INPUT. */
+/* Reads such a name, which may also start with a built-in one; or else a config.json, its
+ * folder, or a name on the hub. A relative path starts from `folder`, which is empty or ends with a
+ * slash. The result is settled. Fails with BAD_INPUT. */
 bool model_find(const char *text, const char *folder, struct model *model, struct error *error);
+
+/* Whether `model_find` has something to read, which it may still refuse. */
+bool model_exists(const char *text, const char *folder);
 
 /* For a key whose field is a `struct model`. */
 extern const struct key_codec model_codec;

@@ -2,6 +2,8 @@
 #include <stdio.h>
 
 #include "model/builtin.h"
+#include "model/config.h"
+#include "model/locate.h"
 
 static const char *builtin_name_of(const struct model *model)
 {
@@ -14,9 +16,9 @@ static const char *builtin_name_of(const struct model *model)
 }
 
 /* A head that rotates in full still does so when its size changes. */
-static void follow_head_dim(const struct model *base, struct model *model)
+static int64_t implied_rotary_dim(const struct model *base, int64_t head_dim)
 {
-    model->rotary_dim = base->rotary_dim == base->head_dim ? model->head_dim : base->rotary_dim;
+    return base->rotary_dim == base->head_dim ? head_dim : base->rotary_dim;
 }
 
 static bool is_always_named(const struct key *key)
@@ -40,9 +42,7 @@ const char *model_name(const struct model *model, char name[MODEL_NAME_CAPACITY]
         return name;
 
     struct model implied = *family_defaults(family);
-    implied.head_dim = model->head_dim;
-    follow_head_dim(family_defaults(family), &implied);
-    implied.head_dim = family_defaults(family)->head_dim;
+    implied.rotary_dim = implied_rotary_dim(&implied, model->head_dim);
     for (const struct key *key = model_keys; key->name; ++key) {
         if (!is_always_named(key) && (same_key(key, model, &implied) || is_dropped(key, model)))
             continue;
@@ -92,7 +92,7 @@ static bool read_changes(const char *changes, struct model *model, struct error 
         sets_rotary_dim |= key->offset == offsetof(struct model, rotary_dim);
     }
     if (!sets_rotary_dim)
-        follow_head_dim(&base, model);
+        model->rotary_dim = implied_rotary_dim(&base, model->head_dim);
     return model_settle(model, error);
 }
 
@@ -105,14 +105,45 @@ static bool find_family(const char *name, struct model *model)
     return family >= 0;
 }
 
+/* Whether the text is a name. If so, gives the model that it starts from, and what follows. */
+static bool find_base(const char *text, struct model *base, const char **changes)
+{
+    char word[MODEL_NAME_CAPACITY];
+    *changes = next_term(text, word);
+    return builtin_model(word, base) || (*changes && find_family(word, base));
+}
+
+bool model_exists(const char *text, const char *folder)
+{
+    struct model base;
+    const char *changes;
+    char path[PATH_MAX];
+    return find_base(text, &base, &changes) || locate_config(text, folder, path) ||
+           builtin_on_hub(text, &base);
+}
+
+static bool fail_to_find(const char *text, const char *folder, struct error *error)
+{
+    if (strchr(text, '/') || ends_with_word(text, ".json"))
+        return fail(error, BAD_INPUT,
+                    "the model %.400s%.400s is no file or folder, and is not in the Hugging Face "
+                    "cache",
+                    strchr("/~", *text) ? "" : folder, text);
+    word_find(builtin_model_names, text, "model", error);
+    text_append(error->message, sizeof error->message,
+                "; or name a Hugging Face config.json or its folder");
+    return false;
+}
+
 bool model_find(const char *text, const char *folder, struct model *model, struct error *error)
 {
-    char base[MODEL_NAME_CAPACITY];
-    const char *changes = next_term(text, base);
-    if (builtin_model(base, model) || (changes && find_family(base, model)))
+    const char *changes;
+    char path[PATH_MAX];
+    if (find_base(text, model, &changes))
         return read_changes(changes, model, error) || fail_within(error, "model %.200s", text);
-    (void)folder;
-    return word_find(builtin_model_names, text, "model", error) >= 0;
+    if (locate_config(text, folder, path))
+        return model_read_config(path, model, error);
+    return builtin_on_hub(text, model) || fail_to_find(text, folder, error);
 }
 
 static bool read_model(const char *text, void *field, struct error *error)
