@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "layer.h"
+#include "training.h"
 
 static struct steptune_device *device;
 
@@ -316,6 +317,21 @@ static void bad_launches(void)
     steptune_plan_destroy(plan);
 }
 
+static void training(void)
+{
+    float losses[STEPS], again[STEPS];
+    const char *step = "step model=tiny batch=1 seq=24 lora_rank=8 precision=fp8";
+    take_steps(device, step, losses);
+    take_steps(device, step, again);
+    for (int index = 0; index < STEPS; ++index)
+        REQUIRE(again[index] == losses[index] && (index == 0 || losses[index] < losses[index - 1]));
+
+    /* Its x and w are zeros, so every class is as likely. */
+    take_steps(device, "lm_loss tokens=40 hidden=64 vocab=200", losses);
+    for (int index = 0; index < STEPS; ++index)
+        REQUIRE(fabs(losses[index] - log(200)) < 1e-4);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -328,6 +344,7 @@ int main(int argc, char **argv)
         {"threads", threads},
         {"only_enqueues", only_enqueues},
         {"picked", picked},
+        {"training", training},
         {"bad_plans", bad_plans},
         {"bad_launches", bad_launches},
     };

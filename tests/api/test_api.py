@@ -24,6 +24,10 @@ def test_linear_on_the_callers_buffers(steptune, scenario, device):
     steptune(scenario, device, binary="tests/api/api_test")
 
 
+def test_a_step_and_a_loss_are_launched_again_and_again(steptune, device):
+    steptune("training", device, binary="tests/api/api_test")
+
+
 @pytest.mark.gpu
 def test_a_launch_neither_waits_nor_allocates(steptune):
     steptune("only_enqueues", "cuda:0", binary="tests/api/api_test")

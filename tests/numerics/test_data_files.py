@@ -96,3 +96,26 @@ def test_a_bad_file_is_refused_before_measuring(steptune, tmp_path, kind):
 def test_only_a_regular_file_will_do(steptune, tmp_path, make):
     make(tmp_path / "bad.safetensors")
     assert "file" in refusal(steptune, tmp_path)
+
+
+STEP = {"op": "step", "model": "tiny", "batch": 1, "seq": 9, "lora_rank": 4, "precision": "bf16"}
+
+
+def test_a_steps_dump_has_its_operands_and_its_weights(sweep):
+    (result,) = sweep("cpu", STEP)
+    tensors = load(result.dump)
+    assert tensors["tokens"].dtype == np.int32
+    assert tensors["labels"].tolist() == [*tensors["tokens"][1:], -100]
+    assert tensors["layer0.qkv.w"].std() > 0
+    for flat, mark in {"parameters": ".lora_", "gradients": ".dlora_"}.items():
+        windows = [tensor.ravel() for name, tensor in tensors.items() if mark in name]
+        held = np.sort(np.concatenate(windows))
+        assert np.array_equal(held[held != 0], np.sort(tensors[flat][tensors[flat] != 0]))
+        assert held.any()
+
+
+def test_an_op_that_draws_no_inputs_takes_no_file(steptune, tmp_path):
+    name = save(tmp_path / "x.safetensors", tokens=np.ones((1, 9), np.float32))
+    keys = ["model=tiny", "batch=1", "seq=9", f"data={name}"]
+    done = steptune("run", "step", *keys, "--device", "cpu", check=2)
+    assert "step takes no data file" in done.stderr
