@@ -108,7 +108,8 @@ static int64_t most_scratch_alive(const struct plan *plan)
     for (int step = 0; step < plan->step_count; ++step) {
         int64_t alive = 0;
         for (buffer_id id = 1; id < plan->buffer_count; ++id)
-            if (plan->buffers[id].kind == SCRATCH && is_alive(&plan->buffers[id], step))
+            if (plan->buffers[id].kind == SCRATCH && !is_window(&plan->buffers[id]) &&
+                is_alive(&plan->buffers[id], step))
                 alive += round_up(plan->buffers[id].bytes, BUFFER_ALIGNMENT);
         most = larger(most, alive);
     }
@@ -124,6 +125,53 @@ static void the_workspace_is_near_the_least_possible(void **state)
         assert_in_range(plan_footprint(plan).workspace, least, least * 3 / 2);
         plan_destroy(plan);
     }
+}
+
+static struct plan *plan_on_h100(const char *name)
+{
+    struct problem problem;
+    struct device device;
+    require(problem_parse(name, &problem, NULL, &error) &&
+            device_describe("h100", &device, &error));
+    struct plan *plan = plan_create(&problem, NULL, &device, NULL, &error);
+    require(plan);
+    return plan;
+}
+
+#define LLAMA "step model=llama-3.1-8b batch=4 seq=2048 lora_rank=16 layers=8 "
+
+static void a_step_wastes_under_a_hundredth_of_its_workspace(void **state)
+{
+    (void)state;
+    const char *const names[] = {LLAMA "precision=bf16", LLAMA "precision=nvfp4 checkpointing=true",
+                                 "step model=qwen3.5-4b batch=4 seq=2048 layers=8 precision=fp8"};
+    for (size_t i = 0; i < COUNT_OF(names); ++i) {
+        struct plan *plan = plan_on_h100(names[i]);
+        const int64_t least = most_scratch_alive(plan);
+        assert_in_range(plan_footprint(plan).workspace, least, least + least / 100);
+        plan_destroy(plan);
+    }
+}
+
+static void a_step_holds_nothing_that_backward_does_not_read(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *buffer, *last_reader;
+    } wanted[] = {
+        {"layer3.qkv.w", "layer3.qkv"},          {"layer3.qkv.y", "layer3.rope_k"},
+        {"layer3.rope_q.y", "layer3.attention"}, {"layer3.split.piece3", "layer3.attention"},
+        {"layer3.out.y", "layer3.mlp.norm"},
+    };
+    struct plan *plan = plan_on_h100(LLAMA "precision=nvfp4 save_packs=true");
+    const int turn = plan->buffers[buffer_named(plan, "loss")].first_step;
+    for (size_t i = 0; i < COUNT_OF(wanted); ++i) {
+        const struct buffer *buffer = &plan->buffers[buffer_named(plan, wanted[i].buffer)];
+        assert_int_equal(buffer->kind, SCRATCH);
+        assert_true(buffer->last_step < turn);
+        assert_true(step_is_within(plan, buffer->last_step, wanted[i].last_reader));
+    }
+    plan_destroy(plan);
 }
 
 static uint64_t result_at(const struct plan *plan, const int64_t *offsets, int64_t size)
@@ -168,6 +216,8 @@ int main(void)
         cmocka_unit_test(operands_last_through_their_parts_steps),
         cmocka_unit_test(living_buffers_and_their_guards_never_overlap),
         cmocka_unit_test(the_workspace_is_near_the_least_possible),
+        cmocka_unit_test(a_step_wastes_under_a_hundredth_of_its_workspace),
+        cmocka_unit_test(a_step_holds_nothing_that_backward_does_not_read),
         cmocka_unit_test(sharing_memory_changes_no_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
