@@ -127,7 +127,7 @@ buffer_id plan_window(struct plan *plan, const char *name, buffer_id whole, int6
                       struct tensor tensor);
 
 /* Has a dump include a plain buffer that is no scratch, under the buffer's name. */
-void plan_publish(struct plan *plan, buffer_id buffer);
+void plan_publish(struct plan *plan, buffer_id id);
 
 void plan_launch(struct plan *plan, const struct launch *launch);
 void plan_call(struct plan *plan, const struct call *call);

@@ -139,6 +139,24 @@ static void windows_lie_in_their_whole_and_keep_it_alive(void **state)
     assert_string_equal(error.message, "the window inner does not lie within outer");
 }
 
+static bool read_what_setup_made(struct plan *plan, const struct part *whole, struct error *failure)
+{
+    struct part_request request = request_on_inputs(whole, "reader", PASS_FWD);
+    request.buffers[MIX_A] = plan_find_part(plan, "early")->buffers[MIX_OUT];
+    return plan_add_part(plan, &request, failure);
+}
+
+static void a_whole_step_cannot_keep_scratch_from_its_setup(void **state)
+{
+    (void)state;
+    struct op op = mix_op;
+    op.passes[PASS_TRAIN] = true;
+    struct problem problem = mix_problem(small, PASS_TRAIN);
+    problem.op = &op;
+    assert_null(plan_with(&problem, "cpu", add_early, read_what_setup_made, NULL, &error));
+    assert_string_equal(error.message, "early.out is scratch, but both setup and forward use it");
+}
+
 static bool give_up_late(struct plan *plan, const struct part *whole, struct error *failure)
 {
     plan->emulated = true;
@@ -270,6 +288,7 @@ int main(void)
         cmocka_unit_test(parts_write_into_the_right_phases),
         cmocka_unit_test(a_forward_pass_has_nothing_of_backward),
         cmocka_unit_test(the_footprint_counts_what_backward_reads),
+        cmocka_unit_test(a_whole_step_cannot_keep_scratch_from_its_setup),
         cmocka_unit_test(windows_lie_in_their_whole_and_keep_it_alive),
         cmocka_unit_test(a_variant_that_declines_leaves_no_trace),
         cmocka_unit_test(refusals_give_their_reasons),
