@@ -2,6 +2,7 @@ harness_sources = []
 
 subdir('compare')
 subdir('config')
+subdir('import')
 subdir('verify')
 subdir('measure')
 subdir('results')

@@ -8,6 +8,7 @@
 #include "config/kernels.h"
 #include "config/vocabulary.h"
 #include "core/system.h"
+#include "import/axolotl.h"
 
 static const char *const no_keys[] = {NULL};
 static const char *const sweep_keys[] = {"cases", NULL};
@@ -146,8 +147,10 @@ static bool check_config_keys(const struct node *root, struct error *error)
         if (is_ignored_key(entry->key) || word_find(config_keys, entry->key, "key", error) >= 0)
             continue;
         text_append(error->message, sizeof error->message, "%s",
-                    node_find(root, "sweeps") ? "; what sweeps share goes under \"defaults\""
-                                              : "; a config that is one sweep needs \"op\"");
+                    node_find(root, "sweeps")
+                        ? "; what sweeps share goes under \"defaults\""
+                        : "; a config that is one sweep needs \"op\", and an axolotl "
+                          "training config \"base_model\"");
         return locate(error, key_place(entry));
     }
     return true;
@@ -209,6 +212,14 @@ static bool read_root(struct reader *reader, const struct node *root, struct err
                    : sweep_ops_of_kernels(reader, root, error));
 }
 
+static bool read_imported(const struct node *sweep, const struct node *pinned, void *context,
+                          struct error *error)
+{
+    struct reader *reader = context;
+    reader->grid.layers[LAYER_PINNED] = pinned;
+    return read_sweep(reader, sweep, error);
+}
+
 /* A run.json stands for the config that it holds. */
 static const struct node *config_within(const struct node *root)
 {
@@ -248,6 +259,8 @@ static bool read_subject(struct reader *reader, const char *word, struct error *
     const char *path = arena_copy(&config->arena, word, strlen(word), error);
     config->name = path ? name_after(&config->arena, path, error) : NULL;
     const struct node *root = config->name ? read_document(&config->arena, path, error) : NULL;
+    if (root && is_axolotl_config(root))
+        return import_axolotl(config, root, read_imported, reader, error);
     return root && read_root(reader, config_within(root), error);
 }
 

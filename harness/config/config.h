@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "config/models.h"
+#include "config/warnings.h"
 #include "measure/settings.h"
 
 enum { CONFIG_VERSION = 1 };
@@ -18,6 +19,7 @@ struct config {
     struct user_kernels kernels;
     struct grid *grids;
     size_t grid_count;
+    struct warnings warnings;
 };
 
 /* Reads the words of `sweep_read` into a config that is zero, and checks its structure and its

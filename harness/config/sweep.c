@@ -6,7 +6,6 @@
 
 #include "config/config.h"
 #include "config/roster.h"
-#include "config/warnings.h"
 
 /* Bounds the time spent on combinations that collapse because their keys do not apply. */
 enum { MAX_COMBINATIONS = 10 * MAX_CANDIDATES };
@@ -14,7 +13,6 @@ enum { MAX_COMBINATIONS = 10 * MAX_CANDIDATES };
 struct sweep {
     struct config config;
     struct roster *roster;
-    struct warnings warnings;
 };
 
 /* Sizes that follow from the lengths of the axes alone. */
@@ -124,7 +122,7 @@ static bool count_grid(struct tour *tour, struct census *total, struct error *er
             if (!visit_stop(&stop, count_offered, error))
                 return false;
             if (stop.census.combinations == 0 && !tour->device)
-                warn_of_left_out(&tour->sweep->warnings, tour->grid->op, dimension);
+                warn_of_left_out(&tour->sweep->config.warnings, tour->grid->op, dimension);
             own.candidates *= stop.census.candidates;
             own.combinations *= stop.census.combinations;
         } else if (!dimension->variant && !multiply_by_axis(&own, dimension, error)) {
@@ -354,7 +352,7 @@ bool sweep_expand(struct sweep *sweep, const struct device *device, struct error
             return false;
     roster_group(sweep->roster);
     settle_regime(sweep);
-    warn_of_idle_overrides(&sweep->warnings, config->overrides, sweep->roster);
+    warn_of_idle_overrides(&sweep->config.warnings, config->overrides, sweep->roster);
     return roster_size(sweep->roster) > 0 ||
            fail(error, BAD_INPUT, "no variant of this sweep runs on %s", device->name);
 }
@@ -390,7 +388,7 @@ json_t *sweep_resolved(const struct sweep *sweep)
 
 const char *sweep_warnings(const struct sweep *sweep)
 {
-    return sweep->warnings.text;
+    return sweep->config.warnings.text;
 }
 
 size_t sweep_size(const struct sweep *sweep)

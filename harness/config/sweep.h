@@ -42,7 +42,8 @@ bool sweep_replace(struct sweep *sweep, const struct candidate *candidates, size
 /* Drops each candidate whose entry is false, which may leave none. */
 void sweep_keep(struct sweep *sweep, const bool *is_kept);
 
-/* After `sweep_expand`: a line for each override that leaves out a sweep or changes nothing. */
+/* After `sweep_expand`: what an import has to say, and a line for each override that leaves out a
+ * sweep or changes nothing. */
 const char *sweep_warnings(const struct sweep *sweep);
 
 size_t sweep_size(const struct sweep *sweep);

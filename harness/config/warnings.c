@@ -1,17 +1,27 @@
 #include "config/warnings.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "config/vocabulary.h"
 
-static void warn(struct warnings *warnings, const struct node *override, const char *what)
+void warnings_add(struct warnings *warnings, const char *format, ...)
 {
-    char line[512];
-    snprintf(line, sizeof line, "warning: %.200s %.256s\n", override->place.source, what);
+    char line[LONGEST_WARNING + sizeof "\n"];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, LONGEST_WARNING + 1, format, arguments);
+    va_end(arguments);
+    text_append(line, sizeof line, "\n");
     if (!strstr(warnings->text, line) &&
         strlen(warnings->text) + strlen(line) < sizeof warnings->text)
         text_append(warnings->text, sizeof warnings->text, "%s", line);
+}
+
+static void warn(struct warnings *warnings, const struct node *override, const char *what)
+{
+    warnings_add(warnings, "warning: %.200s %.256s", override->place.source, what);
 }
 
 void warn_of_left_out(struct warnings *warnings, const struct op *op,

@@ -1,4 +1,4 @@
-/* Overrides that are valid, but may not do what the user had in mind. */
+/* What is valid, but may not do what the user had in mind. */
 #pragma once
 
 #include "config/grid.h"
@@ -6,8 +6,14 @@
 
 /* Whole lines, none of them twice. */
 struct warnings {
-    char text[4096];
+    char text[16384];
 };
+
+enum { LONGEST_WARNING = 2048 };
+
+/* Adds a line, which the format does not end. */
+void warnings_add(struct warnings *warnings, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* The op has none of the values that an override gives to the dimension. */
 void warn_of_left_out(struct warnings *warnings, const struct op *op,

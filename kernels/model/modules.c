@@ -29,7 +29,7 @@ static const struct module_name {
     {"mlp.", "c_fc", 1 << UP_PROJ, .is_gpt2s = true},
     {"", "mlp.c_proj", 1 << DOWN_PROJ, .is_gpt2s = true},
 };
-enum { NAME_COUNT = sizeof names / sizeof *names, SET_CAPACITY = 256 };
+enum { NAME_COUNT = sizeof names / sizeof *names };
 static_assert(MODULE_COUNT + NAME_COUNT <= 32, "a set has a bit for each module and each name");
 
 static module_set name_bit(int index)
@@ -99,7 +99,7 @@ static bool read_set(const char *text, bool beyond_layers, module_set *set, stru
     do {
         text = skip_blanks(text);
         const size_t length = strcspn(text, "+");
-        char word[SET_CAPACITY];
+        char word[MODULE_SET_CAPACITY];
         snprintf(word, sizeof word, "%.*s", (int)length, text);
         for (size_t end = strlen(word); end > 0 && word[end - 1] == ' '; --end)
             word[end - 1] = '\0';
@@ -114,7 +114,7 @@ static void write_set(const void *field, char *text, size_t capacity)
 {
     const module_set set = *(const module_set *)field;
     module_set unnamed = set & PROJECTIONS;
-    char words[SET_CAPACITY] = "";
+    char words[MODULE_SET_CAPACITY] = "";
     for (int i = 0; i < NAME_COUNT; ++i) {
         if (set & name_bit(i)) {
             text_append(words, sizeof words, "+%s", names[i].name);
@@ -167,34 +167,59 @@ module_set modules_settle(module_set set, const struct model *model, int64_t lay
     return with_names(set & present, model);
 }
 
-static const char *spell(module_set set, char text[SET_CAPACITY])
+static const char *spell(module_set set, char text[MODULE_SET_CAPACITY])
 {
-    write_set(&set, text, SET_CAPACITY);
+    write_set(&set, text, MODULE_SET_CAPACITY);
     return text;
 }
 
 bool modules_check(module_set set, const char *key, const struct model *model, struct error *error)
 {
-    char foreign[SET_CAPACITY], own[SET_CAPACITY];
+    char foreign[MODULE_SET_CAPACITY], own[MODULE_SET_CAPACITY];
     return !foreign_names(set, model) ||
            fail(error, BAD_INPUT, "%s names %s, which this model lacks; it has %s", key,
                 spell(foreign_names(set, model), foreign), spell(names_of(model), own));
 }
 
-bool modules_check_whole(module_set set, const char *key, const struct model *model,
-                         struct error *error)
+const char *modules_spell(module_set modules, const struct model *model,
+                          char text[MODULE_SET_CAPACITY])
+{
+    return spell(with_names(modules, model), text);
+}
+
+/* The last of a module's names is the most exact. */
+const char *module_path(enum module module, const struct model *model,
+                        char path[MODULE_PATH_CAPACITY])
+{
+    path[0] = '\0';
+    for (const struct module_name *name = names; name < names + NAME_COUNT; ++name)
+        if (model_has(model, name) && name->modules & 1u << module)
+            snprintf(path, MODULE_PATH_CAPACITY, "%s%s", name->parent, name->name);
+    return path;
+}
+
+module_set modules_stacked_with(enum module module, const struct model *model)
 {
     const module_set stacks[] = {modules_between(Q_PROJ, V_PROJ),
                                  modules_between(IN_PROJ_QKV, IN_PROJ_A),
                                  modules_between(GATE_PROJ, UP_PROJ)};
-    for (size_t i = 0; i < sizeof stacks / sizeof *stacks; ++i) {
-        const module_set stack = stacks[i] & modules_of(model, INT64_MAX);
-        char text[SET_CAPACITY];
+    for (size_t i = 0; i < sizeof stacks / sizeof *stacks; ++i)
+        if (stacks[i] & 1u << module)
+            return stacks[i] & modules_of(model, INT64_MAX);
+    return 1u << module;
+}
+
+bool modules_check_whole(module_set set, const char *key, const struct model *model,
+                         struct error *error)
+{
+    for (enum module module = 0; module < MODULE_COUNT; ++module) {
+        const module_set stack = modules_stacked_with(module, model);
+        char text[MODULE_SET_CAPACITY];
         if (set & stack && (set & stack) != stack)
             return fail(error, BAD_INPUT,
                         "%s must have all of %s or none, since they run as one GEMM, in one "
                         "precision",
-                        key, spell(with_names(stack, model), text));
+                        key, modules_spell(stack, model, text));
     }
     return true;
 }

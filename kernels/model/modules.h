@@ -33,6 +33,19 @@ static inline module_set modules_between(enum module first, enum module last)
 /* What the first so many layers have. */
 module_set modules_of(const struct model *model, int64_t layers);
 
+/* Where a layer has one of its modules, as "self_attn.q_proj" or "mlp.c_fc". */
+enum { MODULE_PATH_CAPACITY = 32 };
+const char *module_path(enum module module, const struct model *model,
+                        char path[MODULE_PATH_CAPACITY]);
+
+/* Those that run as one GEMM with the module, and itself. */
+module_set modules_stacked_with(enum module module, const struct model *model);
+
+/* Modules that the model has, under its names for them. */
+enum { MODULE_SET_CAPACITY = 256 };
+const char *modules_spell(module_set modules, const struct model *model,
+                          char text[MODULE_SET_CAPACITY]);
+
 /* Both take "all" for the layers' projections. The second also takes lm_head, embed_tokens (which
  * is no matrix product, and so adds nothing) and "none". */
 extern const struct key_codec projection_set_codec, module_set_codec;
