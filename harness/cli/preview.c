@@ -8,14 +8,6 @@
 #include "measure/protocol.h"
 #include "report/grid.h"
 
-/* A CUDA context takes about 600 MiB. A data sheet's round figure is also 1% more than the driver
- * offers. */
-static int64_t usable_bytes(const struct device *device)
-{
-    const int64_t all = device->memory_bytes;
-    return is_gpu(device) ? all - (600 << 20) - (all % (1 << 30) == 0 ? all / 100 : 0) : all;
-}
-
 /* A training step is sized to fill the card, so there all that it needs counts. */
 static bool check_fit(const struct plan *plan, int64_t peak_bytes, bool verifying,
                       struct error *error)

@@ -115,6 +115,14 @@ int64_t bytes_beside(const struct plan *plan, bool verifying)
     return HEADROOM_BYTES + (verifying ? verification_bytes(plan) : 0);
 }
 
+/* A CUDA context takes about 600 MiB. A data sheet's round figure is also 1% more than the driver
+ * offers. */
+int64_t usable_bytes(const struct device *device)
+{
+    const int64_t all = device->memory_bytes;
+    return is_gpu(device) ? all - (600 << 20) - (all % (1 << 30) == 0 ? all / 100 : 0) : all;
+}
+
 int first_timed_step(const struct plan *plan)
 {
     return plan->phase_start[plan->parts[0]->problem.pass == PASS_BWD ? BACKWARD : FORWARD];

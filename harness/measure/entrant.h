@@ -59,6 +59,9 @@ bool entrant_pick(struct entrant *entrant, const struct pick *pick);
 /* What a plan needs of a machine beside its buffers. */
 int64_t bytes_beside(const struct plan *plan, bool verifying);
 
+/* What one process may expect to find free. */
+int64_t usable_bytes(const struct device *device);
+
 /* The first step of those that the candidate's pass times; they run to the plan's end. */
 int first_timed_step(const struct plan *plan);
 

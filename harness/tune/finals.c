@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/system.h"
+#include "measure/entrant.h"
 #include "measure/messages.h"
 #include "measure/protocol.h"
 
@@ -104,18 +105,39 @@ static bool has_same_part(const struct plan *plan, const struct part *part)
     return false;
 }
 
-/* The host's own leader decides which of its parts there still are. */
-static bool add_host_leaders(char pairs[TUNING_CAPACITY], const struct entry *host,
-                             struct error *error)
+static struct plan *plan_guest(const struct entry *host, const struct choice *choice)
+{
+    return plan_create(&host->guest->problem, choice, &host->plan->device, NULL,
+                       &(struct error){0});
+}
+
+static int64_t workspace_of(const struct entry *host, const struct choice *choice)
+{
+    struct plan *plan = plan_guest(host, choice);
+    const int64_t bytes = plan ? plan_footprint(plan).workspace : INT64_MAX / 2;
+    plan_destroy(plan);
+    return bytes;
+}
+
+/* NULL to keep the default, as it must where the step has no room for the leader's scratch. */
+static const struct choice *own_leader(const struct entry *host, int64_t spare_bytes)
 {
     const struct study *own = &host->whole->study;
-    const bool has_changed = own->leader != NO_POINT && own->leader != 0;
-    const struct choice *choice =
-        has_changed ? &own->tunings.each[own->leader].choice : &host->candidate.choice;
-    struct plan *plan =
-        plan_create(&host->guest->problem, choice, &host->plan->device, NULL, &(struct error){0});
+    if (own->leader == NO_POINT || own->leader == 0)
+        return NULL;
+    const struct choice *leader = &own->tunings.each[own->leader].choice;
+    const int64_t growth = workspace_of(host, leader) - workspace_of(host, &host->candidate.choice);
+    return growth <= spare_bytes ? leader : NULL;
+}
+
+/* The host's own leader decides which of its parts there still are. */
+static bool add_host_leaders(char pairs[TUNING_CAPACITY], const struct entry *host,
+                             int64_t spare_bytes, struct error *error)
+{
+    const struct choice *leader = own_leader(host, spare_bytes);
+    struct plan *plan = plan_guest(host, leader ? leader : &host->candidate.choice);
     char inner[TUNING_CAPACITY] = "";
-    bool ok = !plan || !has_changed || tuning_add(pairs, host->guest, choice, error);
+    bool ok = !leader || tuning_add(pairs, host->guest, leader, error);
     for (size_t i = 0; ok && i < host->use_count; ++i)
         ok = !has_same_part(plan, host->uses[i].part) ||
              add_leader(inner, host, &host->uses[i], error);
@@ -123,14 +145,22 @@ static bool add_host_leaders(char pairs[TUNING_CAPACITY], const struct entry *ho
     return ok && tuning_add_under(pairs, host->guest->path, inner, error);
 }
 
-static bool enter_composite(struct finals *finals, const struct entry *entry, struct error *error)
+static int64_t spare_bytes_of(const struct plan *plan, bool verifying)
+{
+    const int64_t needed = plan_footprint(plan).peak + bytes_beside(plan, verifying);
+    return larger(usable_bytes(&plan->device) - needed, 0);
+}
+
+static bool enter_composite(struct finals *finals, const struct entry *entry, bool verifying,
+                            struct error *error)
 {
     char pairs[TUNING_CAPACITY] = "";
     for (size_t i = 0; i < entry->use_count; ++i)
         if (!add_leader(pairs, entry, &entry->uses[i], error))
             return false;
+    const int64_t spare_bytes = entry->host_count ? spare_bytes_of(entry->plan, verifying) : 0;
     for (size_t i = 0; i < entry->host_count; ++i)
-        if (!add_host_leaders(pairs, &entry->hosts[i], error))
+        if (!add_host_leaders(pairs, &entry->hosts[i], spare_bytes, error))
             return false;
     struct candidate candidate = entry->candidate;
     candidate.parts = pool_copy(&finals->pool, pairs);
@@ -247,7 +277,7 @@ bool finals_hold(struct finals *finals, const struct tuner *tuner, struct error 
     for (const struct entry *entry = entries; entry < end; ++entry) {
         if (entry->whole)
             enter_shortlist(finals, tuner, entry);
-        else if (!enter_composite(finals, entry, error))
+        else if (!enter_composite(finals, entry, tuner->settings->verify, error))
             return false;
     }
 

@@ -102,6 +102,39 @@ static void a_full_text_leaves_out_repeated_paths(void **state)
     assert_string_equal(written, full);
 }
 
+/* With layers of every kind, each visited twice. */
+#define STEP                                                                                       \
+    "step model=qwen3.5-9b batch=4 seq=2048 packed=random:500 lora_rank=16 checkpointing=true "    \
+    "bf16_first_layers=4 "
+
+static void a_steps_tuning_fits_and_its_parts_stand_alone(void **state)
+{
+    (void)state;
+    static const char *const names[] = {STEP "precision=fp8 scaling=delayed",
+                                        STEP "precision=nvfp4"};
+    static char first[TUNING_CAPACITY], second[TUNING_CAPACITY];
+    for (size_t i = 0; i < COUNT_OF(names); ++i) {
+        write_tuning(names[i], NULL, first);
+        struct plan *plan = plan_of(names[i], first);
+        require(plan && tuning_format(plan, second, &error));
+        assert_string_equal(first, second);
+
+        for (int index = 1; index < plan->part_count; ++index) {
+            const struct part *part = plan->parts[index];
+            if (part->parent != 0 || part_twin(plan, part) != part ||
+                !op_find(part->problem.op->name, &error))
+                continue;
+            struct problem alone = part_alone(part), read;
+            char name[NAME_CAPACITY];
+            problem_name(&alone, NULL, name);
+            require(problem_parse(name, &read, NULL, &error));
+            assert_true(same_problem(&alone, &read));
+            assert_null(strstr(name, "packed_elsewhere"));
+        }
+        plan_destroy(plan);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +142,7 @@ int main(void)
         cmocka_unit_test(equal_parts_are_written_once),
         cmocka_unit_test(pairs_that_a_plan_cannot_take_are_refused),
         cmocka_unit_test(a_text_without_room_fails),
+        cmocka_unit_test(a_steps_tuning_fits_and_its_parts_stand_alone),
         cmocka_unit_test(a_full_text_leaves_out_repeated_paths),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
