@@ -27,7 +27,8 @@ static void every_figure_survives_exactly(void **state)
     outcome.result.status = WRONG;
     outcome.planned = true;
     outcome.footprint.peak = ((int64_t)1 << 53) + 1;
-    outcome.verdict = (struct verdict){INFINITY, DBL_TRUE_MIN, -INFINITY, VERIFIED_PARTS, "a=1,2"};
+    outcome.verdict =
+        (struct verdict){INFINITY, DBL_TRUE_MIN, -INFINITY, 11.75, VERIFIED_PARTS, "a=1,2"};
     outcome.time_us = 0.1 + 0.2;
     outcome.sample_count = MAX_SAMPLES;
     for (int i = 0; i < MAX_SAMPLES; ++i)
@@ -42,6 +43,7 @@ static void every_figure_survives_exactly(void **state)
     assert_true(back.verdict.check == INFINITY && back.verdict.cosine == -INFINITY);
     assert_true(back.verdict.error == DBL_TRUE_MIN && back.time_us == 0.1 + 0.2);
     assert_string_equal(back.verdict.figures, "a=1,2");
+    assert_true(back.verdict.loss == 11.75 && isnan(back.measured_bytes));
     assert_memory_equal(back.samples_us, outcome.samples_us, sizeof back.samples_us);
     assert_string_equal(back.kernels[0].part, "dgrad");
     assert_true(back.kernels[0].time_us == 1.0 / 3);
