@@ -23,7 +23,11 @@ class StepDump:
         assert result["status"] == "ok", result["message"]
         tensors = load(result.dump)
         self.loss = tensors["loss"].item()
-        published = {name: each for name, each in tensors.items() if name not in OPERANDS}
+        published = {
+            name: each[0] if len(each) == 1 else each
+            for name, each in tensors.items()
+            if name not in OPERANDS
+        }
         trained = [name for name in published if gradient_name(name) in published]
         self.gradients = {name: published.pop(gradient_name(name)) for name in trained}
         self.weights = published
