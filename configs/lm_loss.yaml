@@ -1,8 +1,8 @@
-# The heads of Llama 3.1 8B and of Qwen3.5 9B, on a batch of 4 x 2048 tokens.
-version: 1
+# The head and loss of Qwen3.5-9B, with and without all the logits in memory.
+#
+#   steptune run configs/lm_loss.yaml
 name: lm_loss
 measure: {regime: sustained}
-defaults: {tokens: 8192, hidden: 4096, vocab: [128256, 248320]}
+defaults: {tokens: 8192, hidden: 4096, vocab: 248320}
 sweeps:
-  - {op: lm_loss, precision: bf16, frozen: [true, false]}
-  - {op: lm_loss, precision: [fp8, nvfp4], variant: chunked}
+  - {op: lm_loss, precision: bf16}
