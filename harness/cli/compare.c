@@ -22,6 +22,17 @@ static const struct comparison_format formats[] = {
     {0},
 };
 
+/* A browser or a spreadsheet would take the names in a table for its own markup or formulas. */
+static bool check_holds_table(const char *path, struct error *error)
+{
+    static const char *const extensions[] = {".html", ".htm", ".csv", NULL};
+    for (const char *const *extension = extensions; path && *extension; ++extension)
+        if (ends_with_word(path, *extension))
+            return fail(error, BAD_INPUT,
+                        "compare writes .txt, .md, .json or .xml; report writes %s", *extension);
+    return true;
+}
+
 /* Unless it is given, the one that the output's extension names, or else the table. */
 static const struct comparison_format *choose_format(const struct arguments *arguments,
                                                      struct error *error)
@@ -36,7 +47,7 @@ static const struct comparison_format *choose_format(const struct arguments *arg
             suggest(&suggestion, format->name);
     }
     if (!arguments->format)
-        return formats;
+        return check_holds_table(arguments->output, error) ? formats : NULL;
     fail_unknown(error, "format", &suggestion);
     return NULL;
 }
@@ -92,9 +103,10 @@ static bool write_comparison(const char *path, const struct comparison_format *f
                fail_with_errno("write", "the output", error);
     }
     struct draft draft;
-    draft_open(&draft);
+    if (!draft_open(&draft, path, error))
+        return false;
     format->write(comparison, draft.stream);
-    return draft_publish(&draft, path, error);
+    return draft_publish(&draft, error);
 }
 
 static bool conclude(const struct arguments *arguments, const struct comparison_format *format,

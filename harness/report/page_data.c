@@ -66,8 +66,9 @@ struct lexicon {
 
 static void write_text(struct lexicon *lexicon, const char *text, FILE *stream)
 {
-    struct spelt_text *slot = &lexicon->remembered[hash_text(text) % REMEMBERED_TEXTS];
-    if (slot->text && strcmp(slot->text, text) == 0) {
+    struct spelt_text *slot =
+        &lexicon->remembered[quick_hash(0, text, strlen(text)) % REMEMBERED_TEXTS];
+    if (slot->text && (slot->text == text || strcmp(slot->text, text) == 0)) {
         write_whole(slot->number, stream);
         return;
     }

@@ -30,14 +30,18 @@ static void start_cell(struct csv_writer *writer)
 
 void csv_write_text(struct csv_writer *writer, const char *text)
 {
+    start_cell(writer);
+    if (!*text)
+        return;
     /* Semicolons and tabs are quoted too, for the spreadsheets that split at them. */
     const bool quoted = text[strcspn(text, ",;\t\"\r\n")] != '\0';
-    start_cell(writer);
     if (quoted)
         putc_unlocked('"', writer->stream);
     if (looks_like_formula(text))
         putc_unlocked('\'', writer->stream);
-    for (; *text; ++text) {
+    const size_t plain = count_plain_bytes(text, strlen(text));
+    fwrite_unlocked(text, 1, plain, writer->stream);
+    for (text += plain; *text; ++text) {
         if (*text == '"')
             putc_unlocked('"', writer->stream);
         const bool control = (unsigned char)*text < ' ' && !strchr("\t\r\n", *text);
@@ -65,15 +69,14 @@ void csv_end_line(struct csv_writer *writer)
 char *csv_read_file(const char *path, struct error *error)
 {
     size_t size;
-    char *bytes = read_file(path, MOST_BYTES, &size, error), *text = NULL;
-    if (!bytes)
-        error->status = BAD_INPUT;
-    else if (strncmp(bytes, "PK\3\4", 4) == 0)
+    char *bytes = read_file(path, MOST_BYTES, &size, error);
+    if (bytes && strncmp(bytes, "PK\3\4", 4) != 0)
+        return decode_in_place(path, bytes, size, error);
+    if (bytes)
         fail(error, BAD_INPUT, "%s is a workbook or an archive; save the sheet as CSV", path);
-    else
-        text = decode_text(path, bytes, size, error);
+    error->status = BAD_INPUT;
     free(bytes);
-    return text;
+    return NULL;
 }
 
 static char *clean_cell(char *cell, char *end)
@@ -89,6 +92,15 @@ static char *clean_cell(char *cell, char *end)
 static bool ends_cell(const struct csv_reader *reader, char character)
 {
     return character == reader->delimiter || character == '\n' || !character;
+}
+
+/* Of one without quotes. Many are empty. */
+static char *end_of_cell(const struct csv_reader *reader, char *line_end)
+{
+    if (*reader->at == reader->delimiter)
+        return reader->at;
+    char *delimiter = memchr(reader->at, reader->delimiter, (size_t)(line_end - reader->at));
+    return delimiter ? delimiter : line_end;
 }
 
 /* Moves the contents of the quoted cell at `reader->at` to `*end`, and advances both. */
@@ -115,16 +127,18 @@ bool csv_read_record(struct csv_reader *reader, struct error *error)
     if (!*reader->at)
         return true;
 
-    const char stops[] = {reader->delimiter, '\n', '\0'};
+    char *line_end = strchrnul(reader->at, '\n');
     char stop = '\0';
     do {
         char *cell = reader->at, *end = cell;
         while (*reader->at == ' ')
             ++reader->at;
         if (*reader->at != '"') {
-            end = reader->at += strcspn(reader->at, stops);
+            end = reader->at = end_of_cell(reader, line_end);
         } else if (!unquote(reader, &end, error)) {
             return false;
+        } else if (reader->at > line_end) {
+            line_end = strchrnul(reader->at, '\n');
         }
         stop = *reader->at;
         reader->at += stop != '\0';

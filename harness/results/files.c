@@ -1,13 +1,12 @@
 #include "results/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio_ext.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/system.h"
 #include "core/text.h"
 
 const char *const run_files[] = {MANIFEST_FILE,   JOURNAL_FILE, RESULTS_FILE,
@@ -35,40 +34,54 @@ bool fail_with_errno(const char *verb, const char *path, struct error *error)
     return fail(error, BAD_ENVIRONMENT, "cannot %s %s: %s", verb, path, strerror(errno));
 }
 
-bool publish_text(const char *path, const char *text, size_t bytes, struct error *error)
+/* `reason` is the errno of what failed, or 0. */
+static bool conclude(struct draft *draft, int reason, struct error *error)
+{
+    if (!draft->writes_through)
+        return replacement_finish(&draft->file, reason, error);
+    errno = reason;
+    return !reason || fail_with_errno("write", draft->file.path, error);
+}
+
+bool draft_open(struct draft *draft, const char *path, struct error *error)
 {
     struct stat found;
-    if (lstat(path, &found) != 0 || S_ISREG(found.st_mode))
-        return replace_file(path, text, bytes, error);
-    FILE *stream = fopen(path, "we");
-    if (!stream)
-        return fail_with_errno("write", path, error);
-    const bool written = fwrite(text, 1, bytes, stream) == bytes;
-    return (fclose(stream) == 0 && written) || fail_with_errno("write", path, error);
-}
-
-void draft_open(struct draft *draft)
-{
-    *draft = (struct draft){0};
-    draft->stream = must_have(open_memstream(&draft->text, &draft->bytes));
+    draft->writes_through = lstat(path, &found) == 0 && !S_ISREG(found.st_mode);
+    draft->file.path = path;
+    if (draft->writes_through)
+        draft->stream = fopen(path, "we");
+    else if (replacement_start(&draft->file, path, error))
+        draft->stream = fdopen(fcntl(draft->file.descriptor, F_DUPFD_CLOEXEC, 0), "w");
+    else
+        return false;
+    if (!draft->stream)
+        return conclude(draft, errno, error);
+    setvbuf(draft->stream, draft->buffer, _IOFBF, sizeof draft->buffer);
     __fsetlocking(draft->stream, FSETLOCKING_BYCALLER);
+    return true;
 }
 
-bool draft_publish(struct draft *draft, const char *path, struct error *error)
+bool draft_publish(struct draft *draft, struct error *error)
 {
-    const bool written = !ferror(draft->stream);
-    const bool ok = fclose(draft->stream) == 0 && written
-                        ? publish_text(path, draft->text, draft->bytes, error)
-                        : fail_with_errno("write", path, error);
-    free(draft->text);
-    return ok;
+    const int earlier = !ferror(draft->stream) ? 0 : errno ? errno : EIO;
+    return conclude(draft, fclose(draft->stream) != 0 ? errno : earlier, error);
+}
+
+bool publish_text(const char *path, const char *text, size_t bytes, struct error *error)
+{
+    struct draft draft;
+    if (!draft_open(&draft, path, error))
+        return false;
+    fwrite(text, 1, bytes, draft.stream);
+    return draft_publish(&draft, error);
 }
 
 bool publish_file(const char *path, void (*write)(const struct results *results, FILE *stream),
                   const struct results *results, struct error *error)
 {
     struct draft draft;
-    draft_open(&draft);
+    if (!draft_open(&draft, path, error))
+        return false;
     write(results, draft.stream);
-    return draft_publish(&draft, path, error);
+    return draft_publish(&draft, error);
 }

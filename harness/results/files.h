@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "core/system.h"
 #include "results/row.h"
 
 #define MANIFEST_FILE "run.json"
@@ -23,18 +24,18 @@ bool same_file(const char *a, const char *b); /* false unless both exist */
 /* BAD_ENVIRONMENT: cannot VERB PATH: what errno says */
 bool fail_with_errno(const char *verb, const char *path, struct error *error);
 
-/* Writes a file by renaming, so that it is whole or absent. A link, a device or a pipe is written
- * through. */
-bool publish_text(const char *path, const char *text, size_t bytes, struct error *error);
-
-/* The same for what is written to `stream` between the two calls. */
+/* A file that is written by renaming, so that it is whole or absent. A link, a device or a pipe is
+ * written through. Write to `stream` between the two calls. */
 struct draft {
     FILE *stream;
-    char *text;
-    size_t bytes;
+    struct replacement file;
+    bool writes_through;
+    char buffer[1 << 16];
 };
-void draft_open(struct draft *draft);
-bool draft_publish(struct draft *draft, const char *path, struct error *error);
+bool draft_open(struct draft *draft, const char *path, struct error *error);
+bool draft_publish(struct draft *draft, struct error *error);
 
+/* Both steps. */
+bool publish_text(const char *path, const char *text, size_t bytes, struct error *error);
 bool publish_file(const char *path, void (*write)(const struct results *results, FILE *stream),
                   const struct results *results, struct error *error);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "core/problem.h"
-#include "core/text.h"
 
 static bool agree(const struct row *a, const struct row *b, const size_t *fields, size_t count)
 {
@@ -16,29 +15,48 @@ static bool agree(const struct row *a, const struct row *b, const size_t *fields
     return true;
 }
 
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+uint64_t quick_hash(uint64_t hash, const char *text, size_t length)
+{
+    uint64_t word;
+    for (; length >= sizeof word; text += sizeof word, length -= sizeof word) {
+        memcpy(&word, text, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (word = 1; length > 0; --length)
+        word = word << 8 | (unsigned char)*text++;
+    return mix(hash, word);
+}
+
 static uint64_t hash_fields(const struct row *row, const size_t *fields, size_t count)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < count; ++i) {
         const char *text = row_text(row, fields[i]);
-        hash = hash_bytes(hash, text, strlen(text) + 1);
+        hash = quick_hash(hash, text, strlen(text));
     }
     return hash;
 }
 
 /* Of an open-addressed table. Its hash spares a look at the rows of other groups. */
 struct slot {
-    uint64_t hash;
-    const struct row *first; /* NULL while it is free */
-    size_t number;
+    uint32_t hash;
+    uint32_t after_first; /* one more than the index of the group's first row; 0 while it is free */
 };
 
 /* Gives each row its group's number, and returns how many groups there are. */
 static size_t number_rows(struct group rows, const size_t *fields, size_t field_count,
                           size_t *numbers)
 {
-    const size_t slot_count = rows.count + rows.count / 2 + 1;
-    struct slot *slots = must_have(calloc(slot_count, sizeof *slots));
+    size_t last_slot = 1;
+    while (last_slot < rows.count + rows.count / 2)
+        last_slot = 2 * last_slot + 1;
+    struct slot *slots = must_have(calloc(last_slot + 1, sizeof *slots));
     size_t group_count = 0;
     for (size_t i = 0; i < rows.count; ++i) {
         const struct row *row = rows.rows[i];
@@ -46,14 +64,14 @@ static size_t number_rows(struct group rows, const size_t *fields, size_t field_
             numbers[i] = numbers[i - 1];
             continue;
         }
-        const uint64_t hash = hash_fields(row, fields, field_count);
-        size_t at = hash % slot_count;
-        while (slots[at].first &&
-               (slots[at].hash != hash || !agree(slots[at].first, row, fields, field_count)))
-            at = (at + 1) % slot_count;
-        if (!slots[at].first)
-            slots[at] = (struct slot){hash, row, group_count++};
-        numbers[i] = slots[at].number;
+        const uint32_t hash = (uint32_t)hash_fields(row, fields, field_count);
+        struct slot *slot = &slots[hash & last_slot];
+        while (slot->after_first && (slot->hash != hash || !agree(rows.rows[slot->after_first - 1],
+                                                                  row, fields, field_count)))
+            slot = &slots[(size_t)(slot - slots + 1) & last_slot];
+        numbers[i] = slot->after_first ? numbers[slot->after_first - 1] : group_count++;
+        if (!slot->after_first)
+            *slot = (struct slot){hash, (uint32_t)i + 1};
     }
     free(slots);
     return group_count;

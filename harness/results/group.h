@@ -1,6 +1,8 @@
 /* Sorting rows into groups, in linear time and in the order in which they first appear. */
 #pragma once
 
+#include <stdint.h>
+
 #include "results/row.h"
 
 struct group {
@@ -24,6 +26,10 @@ static inline struct group all_rows(const struct results *results)
              sizeof((const size_t[]){__VA_ARGS__}) / sizeof(size_t))
 struct groups group_by(struct pool *pool, struct group rows, const size_t *fields,
                        size_t field_count);
+
+/* Adds a text to a hash for a table in memory. It is quicker than `hash_text`, which is for
+ * what is stored and so must never change. */
+uint64_t quick_hash(uint64_t hash, const char *text, size_t length);
 
 /* Times are compared only between rows that agree in all of these. */
 #define CONDITION_FIELDS ROW(device), ROW(regime), ROW(timer), ROW(cache)

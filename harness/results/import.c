@@ -27,7 +27,7 @@ struct line {
 struct sheet {
     struct csv_reader reader;
     struct header header;
-    struct line *lines;
+    struct line *lines; /* those that wait to become rows until the decimal mark is settled */
     size_t line_count;
     size_t blamed_line; /* the one that a failure is about, or 0 */
     struct decimal_mark mark;
@@ -142,37 +142,12 @@ static bool take_line(struct sheet *sheet, struct error *error)
                     header->cell_count, reader->cell_count,
                     reader->cell_count < header->cell_count ? "; is it cut off?" : "");
 
+    for (int column = 0; column < KNOWN_COLUMNS && !sheet->mark.character; ++column)
+        if (line.cells[column] && holds_numbers(column))
+            csv_settle_mark(&sheet->mark, line.cells[column], line.number);
     sheet->lines = must_have(grow_array(sheet->lines, sheet->line_count, sizeof line));
     sheet->lines[sheet->line_count++] = line;
     return true;
-}
-
-static bool split_lines(struct sheet *sheet, struct error *error)
-{
-    struct csv_reader *reader = &sheet->reader;
-    if (!csv_find_header(reader, names_columns,
-                         "(id,name,op,...): this is not a results.csv, or it is cut off", error))
-        return false;
-    while (*reader->at) {
-        sheet->blamed_line = reader->next_line;
-        if (!csv_read_record(reader, error))
-            return false;
-        if (csv_filled_cell_count(reader) == 0)
-            continue;
-        const bool header = sheet->header.cell_count == 0 || is_header(reader);
-        if (!(header ? take_header(sheet, error) : take_line(sheet, error)))
-            return false;
-    }
-    return true;
-}
-
-static void settle_decimal_mark(struct sheet *sheet)
-{
-    for (size_t i = 0; i < sheet->line_count && !sheet->mark.character; ++i)
-        for (int column = 0; column < KNOWN_COLUMNS; ++column)
-            if (sheet->lines[i].cells[column] && holds_numbers(column))
-                csv_settle_mark(&sheet->mark, sheet->lines[i].cells[column],
-                                sheet->lines[i].number);
 }
 
 static bool read_number(const struct sheet *sheet, int column, const char *cell, double *value,
@@ -234,17 +209,35 @@ static bool add_row(const struct sheet *sheet, const struct line *line, struct r
     return true;
 }
 
-static bool read_sheet(struct sheet *sheet, struct results *results, struct error *error)
+static bool add_waiting_rows(struct sheet *sheet, struct results *results, struct error *error)
 {
-    if (!split_lines(sheet, error))
-        return false;
-    settle_decimal_mark(sheet);
     for (size_t i = 0; i < sheet->line_count; ++i) {
         sheet->blamed_line = sheet->lines[i].number;
         if (!add_row(sheet, &sheet->lines[i], results, error))
             return false;
     }
+    sheet->line_count = 0;
     return true;
+}
+
+static bool read_sheet(struct sheet *sheet, struct results *results, struct error *error)
+{
+    struct csv_reader *reader = &sheet->reader;
+    if (!csv_find_header(reader, names_columns,
+                         "(id,name,op,...): this is not a results.csv, or it is cut off", error))
+        return false;
+    while (*reader->at) {
+        sheet->blamed_line = reader->next_line;
+        if (!csv_read_record(reader, error))
+            return false;
+        if (csv_filled_cell_count(reader) == 0)
+            continue;
+        const bool header = sheet->header.cell_count == 0 || is_header(reader);
+        if (!(header ? take_header(sheet, error) : take_line(sheet, error)) ||
+            (sheet->mark.character && !add_waiting_rows(sheet, results, error)))
+            return false;
+    }
+    return add_waiting_rows(sheet, results, error);
 }
 
 bool read_results_csv(const char *path, struct results *results, struct error *error)

@@ -5,6 +5,7 @@
 
 #include "core/system.h"
 #include "results/decimal.h"
+#include "results/group.h"
 #include "results/record.h"
 #include "results/scanner.h"
 
@@ -46,11 +47,8 @@ static bool scan_text(struct reader *reader, const char *likely, const char **te
 /* Every line has the same keys, so a slot that the key chooses remembers its column. */
 static const struct column *find_column(const struct token *key)
 {
-    static _Thread_local unsigned char remembered[1024];
-    unsigned hash = 0;
-    for (size_t i = 0; i < key->length; ++i)
-        hash = 31 * hash + (unsigned char)key->text[i];
-    unsigned char *slot = &remembered[hash % sizeof remembered];
+    static _Thread_local unsigned char remembered[1 << 14];
+    unsigned char *slot = &remembered[quick_hash(0, key->text, key->length) % sizeof remembered];
     for (int tried = 0; tried < ROW_COLUMNS; ++tried, *slot = (*slot + 1) % ROW_COLUMNS)
         if (token_is(key, columns[*slot].name))
             return &columns[*slot];

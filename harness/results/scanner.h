@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
 
 #include "results/pool.h"
 
@@ -41,8 +42,5 @@ bool scan_end(struct scanner *scanner);
 
 static inline bool token_is(const struct token *token, const char *word)
 {
-    size_t length = 0;
-    while (length < token->length && token->text[length] == word[length])
-        ++length;
-    return length == token->length && !word[length];
+    return token->length == strlen(word) && memcmp(token->text, word, token->length) == 0;
 }

@@ -137,9 +137,9 @@ static bool transcode(struct reader reader, const char *path, char *out, struct 
             reader.width == 1 ? count_plain_bytes((const char *)reader.at, reader.end - reader.at)
                               : 0;
         if (plain > 0) {
-            out = mempcpy(out, reader.at, plain);
+            out = (char *)memmove(out, reader.at, plain) + plain;
             reader.at += plain;
-            previous = reader.at[-1];
+            previous = (unsigned char)out[-1];
             continue;
         }
         const uint32_t read = next_code(&reader), code = tame(read, quoted);
@@ -173,4 +173,31 @@ char *decode_text(const char *path, const char *bytes, size_t size, struct error
         return text;
     free(text);
     return NULL;
+}
+
+/* Whether no character's code can be longer than the bytes that it is read from. */
+static bool cannot_grow(struct reader reader)
+{
+    while (reader.width == 1 && reader.at < reader.end) {
+        reader.at += count_plain_bytes((const char *)reader.at, reader.end - reader.at);
+        const unsigned char *start = reader.at;
+        char code[4];
+        const char *end =
+            start < reader.end ? put_utf8(code, tame(next_utf8(&reader), true)) : code;
+        if (end - code > reader.at - start)
+            return false;
+    }
+    return reader.width == 1;
+}
+
+char *decode_in_place(const char *path, char *bytes, size_t size, struct error *error)
+{
+    const struct reader reader = detect_encoding(bytes, size);
+    char *text = NULL;
+    if (!cannot_grow(reader))
+        text = decode_text(path, bytes, size, error);
+    else if (transcode(reader, path, bytes, error))
+        return bytes;
+    free(bytes);
+    return text;
 }

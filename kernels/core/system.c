@@ -5,9 +5,11 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -60,6 +62,14 @@ bool make_folders(const char *path, struct error *error)
     return make_folder(path, error);
 }
 
+/* Enough to read a file that states its size at one go, and to find its end. */
+static size_t first_capacity(int descriptor, size_t limit)
+{
+    struct stat found;
+    const size_t stated = fstat(descriptor, &found) == 0 ? (size_t)found.st_size : 0;
+    return (stated < limit ? stated : limit) + 4096;
+}
+
 /* Stops at the end, or once past `limit`. Returns NULL with errno set. */
 static char *read_all(int descriptor, size_t limit, size_t *bytes)
 {
@@ -67,8 +77,8 @@ static char *read_all(int descriptor, size_t limit, size_t *bytes)
     size_t capacity = 0;
     for (*bytes = 0;;) {
         if (*bytes + 1 >= capacity) {
-            capacity = capacity ? 2 * capacity : 4096;
-            char *roomier = realloc(text, capacity);
+            capacity = capacity ? 2 * capacity : first_capacity(descriptor, limit);
+            char *roomier = prefer_huge_pages(realloc(text, capacity), capacity);
             if (!roomier)
                 break;
             text = roomier;
@@ -126,36 +136,49 @@ bool write_all(int descriptor, const void *data, size_t bytes)
 }
 
 /* Unlike mkstemp, this leaves the permissions to the umask. */
-static int create_beside(const char *path, char temporary[PATH_MAX])
+bool replacement_start(struct replacement *replacement, const char *path, struct error *error)
 {
     static atomic_uint serial;
-    int descriptor;
+    char *temporary = replacement->temporary;
+    replacement->path = path;
     do {
-        if (snprintf(temporary, PATH_MAX, "%s.%d-%u.tmp", path, getpid(), serial++) >= PATH_MAX) {
-            errno = ENAMETOOLONG;
-            return -1;
-        }
-        descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    } while (descriptor < 0 && errno == EEXIST);
-    return descriptor;
+        if (snprintf(temporary, PATH_MAX, "%s.%d-%u.tmp", path, getpid(), serial++) >= PATH_MAX)
+            return cannot("write", path, ENAMETOOLONG, error);
+        replacement->descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    } while (replacement->descriptor < 0 && errno == EEXIST);
+    return replacement->descriptor >= 0 || cannot("write", path, errno, error);
+}
+
+bool replacement_finish(struct replacement *replacement, int reason, struct error *error)
+{
+    if (!reason && fsync(replacement->descriptor) != 0)
+        reason = errno;
+    if (close(replacement->descriptor) != 0 && !reason)
+        reason = errno;
+    if (!reason && rename(replacement->temporary, replacement->path) != 0)
+        reason = errno;
+    if (!reason)
+        return true;
+    unlink(replacement->temporary);
+    return cannot("write", replacement->path, reason, error);
 }
 
 bool replace_file(const char *path, const void *data, size_t bytes, struct error *error)
 {
-    char temporary[PATH_MAX];
-    const int descriptor = create_beside(path, temporary);
-    if (descriptor < 0)
-        return cannot("write", path, errno, error);
+    struct replacement replacement;
+    if (!replacement_start(&replacement, path, error))
+        return false;
+    const bool written = write_all(replacement.descriptor, data, bytes);
+    return replacement_finish(&replacement, written ? 0 : errno, error);
+}
 
-    int reason = write_all(descriptor, data, bytes) && fsync(descriptor) == 0 ? 0 : errno;
-    if (close(descriptor) != 0 && !reason)
-        reason = errno;
-    if (!reason && rename(temporary, path) != 0)
-        reason = errno;
-    if (!reason)
-        return true;
-    unlink(temporary);
-    return cannot("write", path, reason, error);
+void *prefer_huge_pages(void *memory, size_t bytes)
+{
+    enum { HUGE_PAGE_BYTES = 2 << 20 };
+    const size_t into_page = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    if (memory && bytes >= HUGE_PAGE_BYTES)
+        madvise((char *)memory - into_page, into_page + bytes, MADV_HUGEPAGE);
+    return memory;
 }
 
 void *grow_array(void *array, size_t count, size_t element_bytes)

@@ -45,4 +45,4 @@ def test_time_and_memory_grow_linearly(build, folder, command, format, ending):
 
     small, large = usage(10_000), usage(100_000)
     assert large.ru_utime < 30 * max(small.ru_utime, 0.03)  # Quadratic time would give 100.
-    assert large.ru_maxrss < 500_000
+    assert large.ru_maxrss < 250_000
