@@ -33,7 +33,7 @@ static void judge_matches(struct comparison *comparison)
     bool has_pair = false;
     const struct row *any_base = NULL, *any_new = NULL;
     for (size_t i = 0; i < comparison->match_count; ++i) {
-        struct match *match = &comparison->matches[i];
+        struct matchup *match = &comparison->matches[i];
         const bool is_pair = match->base && match->new;
         if (is_pair && !check_conditions(comparison, match->base, match->new))
             withhold_judgement(match);
@@ -48,14 +48,14 @@ static void judge_matches(struct comparison *comparison)
         check_conditions(comparison, any_base, any_new);
 }
 
-static double size_of_change(const struct match *match)
+static double size_of_change(const struct matchup *match)
 {
     return isnan(match->time.fraction) ? 0 : fabs(match->time.fraction);
 }
 
 static int by_gravity(const void *first, const void *second)
 {
-    const struct match *a = first, *b = second;
+    const struct matchup *a = first, *b = second;
     const int order = ffs((int)verdicts_of(a)) - ffs((int)verdicts_of(b));
     if (order != 0)
         return order;
@@ -68,7 +68,7 @@ static void count_matches(struct comparison *comparison)
 {
     double logarithms = 0;
     for (size_t i = 0; i < comparison->match_count; ++i) {
-        const struct match *match = &comparison->matches[i];
+        const struct matchup *match = &comparison->matches[i];
         const unsigned verdicts = verdicts_of(match);
         for (int verdict = 0; verdict < VERDICT_COUNT; ++verdict)
             comparison->counts[verdict] += verdicts >> verdict & 1;
@@ -162,7 +162,7 @@ struct comparison *compare_runs(struct results *results, struct gate gate)
         .gate = gate, .pool = &results->pool, .base = &results->runs[0], .new = &results->runs[1]};
     match_rows(comparison, results);
     judge_matches(comparison);
-    qsort(comparison->matches, comparison->match_count, sizeof(struct match), by_gravity);
+    qsort(comparison->matches, comparison->match_count, sizeof(struct matchup), by_gravity);
     count_matches(comparison);
     conclude(comparison);
     gather_notices(comparison, results);

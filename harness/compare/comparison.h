@@ -27,7 +27,7 @@ struct comparison {
     struct pool *pool;
     const struct stored_run *base, *new;
 
-    struct match *matches; /* the gravest first, in an order that is not that of the files */
+    struct matchup *matches; /* the gravest first, in an order that is not that of the files */
     size_t match_count;
     size_t repeated_rows; /* that were folded into another of their run */
     size_t counts[VERDICT_COUNT];
@@ -48,7 +48,7 @@ struct comparison {
 /* Compares the first of the results' runs with the second. All of it lives in their pool. */
 struct comparison *compare_runs(struct results *results, struct gate gate);
 
-static inline bool match_fails(const struct comparison *comparison, const struct match *match)
+static inline bool match_fails(const struct comparison *comparison, const struct matchup *match)
 {
     return (verdicts_of(match) & comparison->gate.fail_on) != 0;
 }

@@ -72,7 +72,8 @@ static void put_row(const char *lead, const struct row *row, FILE *stream)
     fputc('}', stream);
 }
 
-static void put_match(const struct comparison *comparison, const struct match *match, FILE *stream)
+static void put_match(const struct comparison *comparison, const struct matchup *match,
+                      FILE *stream)
 {
     put_text("{\"name\": ", match->name, stream);
     put_text(", \"verdict\": ", verdict_names[match->time.verdict], stream);

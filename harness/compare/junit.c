@@ -6,7 +6,8 @@
 
 enum test_result { TEST_PASSED, TEST_FAILED, TEST_SKIPPED, TEST_RESULT_COUNT };
 
-static enum test_result test_result(const struct comparison *comparison, const struct match *match)
+static enum test_result test_result(const struct comparison *comparison,
+                                    const struct matchup *match)
 {
     if (match_fails(comparison, match))
         return TEST_FAILED;
@@ -29,7 +30,7 @@ static void write_change(const struct change *change, FILE *stream)
         fprintf(stream, " %+.1f%%", 100 * change->fraction);
 }
 
-static void write_figure(const char *name, const struct match *match, const struct change *change,
+static void write_figure(const char *name, const struct matchup *match, const struct change *change,
                          FILE *stream)
 {
     if (change->verdict == VERDICT_SAME || change->verdict == match->time.verdict)
@@ -39,7 +40,7 @@ static void write_figure(const char *name, const struct match *match, const stru
 }
 
 /* slower +5.1%; BASE 100 us; NEW 105.1 us; memory: larger +12.5%; another tuning */
-static void write_description(struct pool *pool, const struct match *match, FILE *stream)
+static void write_description(struct pool *pool, const struct matchup *match, FILE *stream)
 {
     write_change(&match->time, stream);
     write_time("BASE", match->base, stream);
@@ -52,7 +53,8 @@ static void write_description(struct pool *pool, const struct match *match, FILE
 }
 
 /* Some readers show only an element's message, and others only its text. */
-static void write_case(const struct comparison *comparison, const struct match *match, FILE *stream)
+static void write_case(const struct comparison *comparison, const struct matchup *match,
+                       FILE *stream)
 {
     static const char *const elements[] = {
         [TEST_PASSED] = "system-out", [TEST_FAILED] = "failure", [TEST_SKIPPED] = "skipped"};

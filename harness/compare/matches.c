@@ -64,7 +64,7 @@ static const struct row *fold_repeats(struct comparison *comparison, struct grou
 
 static void add_match(struct comparison *comparison, const char *name, struct group rows)
 {
-    comparison->matches[comparison->match_count++] = (struct match){
+    comparison->matches[comparison->match_count++] = (struct matchup){
         .name = name,
         .base = fold_repeats(comparison, side_of(rows, false)),
         .new = fold_repeats(comparison, side_of(rows, true)),
@@ -114,7 +114,7 @@ static void match_namesakes(struct comparison *comparison, struct group rows)
 
 void match_rows(struct comparison *comparison, const struct results *results)
 {
-    comparison->matches = pool_allocate(comparison->pool, results->count, sizeof(struct match));
+    comparison->matches = pool_allocate(comparison->pool, results->count, sizeof(struct matchup));
     const struct groups namesakes = GROUP_BY(comparison->pool, all_rows(results), ROW(name));
     for (size_t i = 0; i < namesakes.count; ++i)
         match_namesakes(comparison, namesakes.each[i]);

@@ -7,6 +7,7 @@
 
 enum {
     NOTE_BYTES = 160,
+    MOST_IDLE_LINES = 10, /* in a terminal */
     /* For each of the two tables. GitHub refuses a comment of over 65,536 characters. */
     MARKDOWN_TEXT_BYTES = 12000,
     FIGURES_BYTES = 80,
@@ -52,7 +53,7 @@ static void add_time_change(struct grid *grid, const struct change *time)
 }
 
 /* Empty unless the figure has a verdict of its own. */
-static void add_figure_change(struct grid *grid, const struct match *match,
+static void add_figure_change(struct grid *grid, const struct matchup *match,
                               const struct change *change)
 {
     const char *verdict = verdict_names[change->verdict];
@@ -65,7 +66,7 @@ static void add_figure_change(struct grid *grid, const struct match *match,
 }
 
 /* The start of its first line, in whole characters. */
-static const char *brief_note(struct pool *pool, const struct match *match)
+static const char *brief_note(struct pool *pool, const struct matchup *match)
 {
     const char *note = match_note(pool, match);
     size_t length = strcspn(note, "\n");
@@ -90,7 +91,7 @@ static struct grid match_grid(struct pool *pool)
 }
 
 /* Returns about how many bytes the line takes. */
-static size_t add_match(struct grid *grid, const struct match *match)
+static size_t add_match(struct grid *grid, const struct matchup *match)
 {
     grid_text(grid, verdict_names[match->time.verdict]);
     add_time(grid, match->base);
@@ -109,7 +110,7 @@ static struct group matched_rows(const struct comparison *comparison)
     struct group rows = {
         pool_allocate(comparison->pool, 2 * comparison->match_count, sizeof(struct row *)), 0};
     for (size_t i = 0; i < comparison->match_count; ++i) {
-        const struct match *match = &comparison->matches[i];
+        const struct matchup *match = &comparison->matches[i];
         if (match->base)
             rows.rows[rows.count++] = (struct row *)match->base;
         if (match->new)
@@ -139,30 +140,47 @@ static void write_findings(const struct comparison *comparison, enum markup mark
                         pool_format(comparison->pool, "note: %s", comparison->notices[i]), stream);
 }
 
+/* Whether it belongs where a reviewer sees it without a click. */
+static bool stands_out(const struct comparison *comparison, const struct matchup *match)
+{
+    const unsigned quiet = 1U << VERDICT_SAME | 1U << VERDICT_UNCLEAR;
+    const bool changed_math = has_time(match->base) && has_time(match->new) &&
+                              row_is_emulated(match->base) != row_is_emulated(match->new);
+    return (verdicts_of(match) & ~quiet) || match_fails(comparison, match) || changed_math;
+}
+
+static bool is_idle(const struct comparison *comparison, const struct matchup *match)
+{
+    return match->time.verdict == VERDICT_SAME && !stands_out(comparison, match) &&
+           !row_is_bad(match->new);
+}
+
+/* A long run of unchanged candidates would push the others off the screen. */
+static void write_plain_matches(const struct comparison *comparison, FILE *stream)
+{
+    struct grid grid = match_grid(comparison->pool);
+    size_t idle = 0;
+    for (size_t i = 0; i < comparison->match_count; ++i)
+        if (!is_idle(comparison, &comparison->matches[i]) || ++idle <= MOST_IDLE_LINES)
+            add_match(&grid, &comparison->matches[i]);
+    grid_write(&grid, stream);
+    if (idle > MOST_IDLE_LINES)
+        fprintf(stream, "and %zu more the same, which JSON and JUnit list\n",
+                idle - MOST_IDLE_LINES);
+}
+
 void write_comparison_table(const struct comparison *comparison, FILE *stream)
 {
     fprintf(stream, "%s: ", conclusion_name(comparison));
     write_text_line(MARKUP_NONE, "", comparison->conclusion.message, stream);
     write_runs(comparison, MARKUP_NONE, stream);
     if (lists_matches(comparison)) {
-        struct grid grid = match_grid(comparison->pool);
-        for (size_t i = 0; i < comparison->match_count; ++i)
-            add_match(&grid, &comparison->matches[i]);
         fputc('\n', stream);
-        grid_write(&grid, stream);
+        write_plain_matches(comparison, stream);
         explain_marks(matched_rows(comparison), MARKUP_NONE, stream);
         fputc('\n', stream);
     }
     write_findings(comparison, MARKUP_NONE, stream);
-}
-
-/* Whether it belongs where a reviewer sees it without a click. */
-static bool stands_out(const struct comparison *comparison, const struct match *match)
-{
-    const unsigned quiet = 1U << VERDICT_SAME | 1U << VERDICT_UNCLEAR;
-    const bool changed_math = has_time(match->base) && has_time(match->new) &&
-                              row_is_emulated(match->base) != row_is_emulated(match->new);
-    return (verdicts_of(match) & ~quiet) || match_fails(comparison, match) || changed_math;
 }
 
 static void write_markdown_matches(const struct comparison *comparison, bool outstanding,
@@ -186,7 +204,7 @@ static void write_markdown_matches(const struct comparison *comparison, bool out
     fputc('\n', stream);
     grid_write_markdown(&grid, stream);
     if (shown < count)
-        fprintf(stream, "\nAnd %zu more, which the other formats list.\n", count - shown);
+        fprintf(stream, "\nAnd %zu more, which JSON and JUnit list.\n", count - shown);
     if (!outstanding)
         fputs("\n</details>\n", stream);
 }

@@ -84,7 +84,7 @@ struct exact_figure {
     enum verdict_kind higher, lower;
 };
 
-static struct change judge_figure(const struct match *match, struct exact_figure figure,
+static struct change judge_figure(const struct matchup *match, struct exact_figure figure,
                                   double limit)
 {
     const double base = row_figure(match->base, figure.field);
@@ -110,12 +110,12 @@ static enum verdict_kind judge_statuses(const struct row *base, const struct row
     return row_is_ok(base) || went_bad ? VERDICT_BROKEN : VERDICT_SAME;
 }
 
-static bool lost_verification(const struct match *match)
+static bool lost_verification(const struct matchup *match)
 {
     return row_is_unverified(match->new) && !row_is_unverified(match->base);
 }
 
-void judge_match(struct match *match, double threshold)
+void judge_match(struct matchup *match, double threshold)
 {
     static const struct exact_figure error = {ROW(error), ERROR_RESOLUTION, VERDICT_LESS_ACCURATE,
                                               VERDICT_MORE_ACCURATE},
@@ -134,12 +134,12 @@ void judge_match(struct match *match, double threshold)
         match->time.verdict = match->error.verdict = match->memory.verdict = VERDICT_BROKEN;
 }
 
-void withhold_judgement(struct match *match)
+void withhold_judgement(struct matchup *match)
 {
     match->time = match->error = match->memory = without_figures(VERDICT_UNCLEAR);
 }
 
-unsigned verdicts_of(const struct match *match)
+unsigned verdicts_of(const struct matchup *match)
 {
     const unsigned no_change = 1U << VERDICT_SAME | 1U << VERDICT_UNCLEAR;
     return 1U << match->time.verdict |
@@ -152,7 +152,7 @@ static const char *status_note(struct pool *pool, const char *when, const struct
                        row->message);
 }
 
-static const char *timed_note(const struct match *match)
+static const char *timed_note(const struct matchup *match)
 {
     const struct row *base = match->base, *new = match->new;
     if (lost_verification(match))
@@ -170,7 +170,7 @@ static const char *timed_note(const struct match *match)
     return "";
 }
 
-const char *match_note(struct pool *pool, const struct match *match)
+const char *match_note(struct pool *pool, const struct matchup *match)
 {
     const struct row *base = match->base, *new = match->new;
     if (new && !row_is_ok(new)) {

@@ -28,20 +28,20 @@ struct change {
     double low, high; /* its 95% interval, which only a time has */
 };
 
-struct match {
+struct matchup {
     const char *name;             /* no other match has it */
     const struct row *base, *new; /* NULL where that run has none */
     struct change time, error, memory;
 };
 
 /* Sets the three changes. The threshold is a fraction. */
-void judge_match(struct match *match, double threshold);
+void judge_match(struct matchup *match, double threshold);
 
 /* For rows that were measured under different conditions, whose figures say nothing. */
-void withhold_judgement(struct match *match);
+void withhold_judgement(struct matchup *match);
 
 /* Bit V is set for the time's verdict V, and for an error or a memory that is worse or better. */
-unsigned verdicts_of(const struct match *match);
+unsigned verdicts_of(const struct matchup *match);
 
 static inline bool has_time(const struct row *row)
 {
@@ -51,4 +51,4 @@ static inline bool has_time(const struct row *row)
 bool has_interval(const struct row *row);
 
 /* What the figures do not show, such as why a row is broken; or an empty string. */
-const char *match_note(struct pool *pool, const struct match *match);
+const char *match_note(struct pool *pool, const struct matchup *match);

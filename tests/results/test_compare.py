@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -145,7 +146,7 @@ def test_the_options_move_the_gate(judge):
         ("--fail-on", ",", "names nothing"),
         ("--allow", "devise", 'did you mean "device"'),
         ("--format", "junt", 'did you mean "junit"'),
-        ("-o", "new.csv", "would overwrite"),
+        ("--format=table", "--output=new.csv", "would overwrite"),
     ],
 )
 def test_bad_usage_names_the_cause(compare, option, value, cause):
@@ -445,3 +446,20 @@ def test_a_failing_gate_still_writes_its_file(compare, tmp_path, name, format):
 
 def test_an_output_that_cannot_be_written_is_no_verdict(compare):
     assert "No space left" in compare([timed(1)], [timed(2)], "-o", "/dev/full", check=3).stderr
+
+
+@pytest.mark.parametrize("name", ["out.html", "out.csv"])
+def test_a_table_is_not_passed_off_as_another_format(compare, tmp_path, name):
+    result = compare([timed(100)], [timed(100)], "-o", tmp_path / name, check=2)
+    assert "report writes" in result.stderr
+    assert not (tmp_path / name).exists()
+
+
+def test_the_table_leaves_out_only_what_is_the_same_and_well(compare):
+    base = [timed(100, m=m) for m in range(1, 31)]
+    new = [timed(100 + m / 100, m=m) for m in range(1, 30)] + [timed(100, m=30, peak_bytes=2**30)]
+    wrong = [failed("wrong", m=31)]
+    table = compare(base + wrong, new + wrong).stdout
+    listed = [int(m) for m in re.findall(r"gemm m=(\d+)", table)]
+    assert listed == [30, *range(29, 19, -1), 31]
+    assert "and 19 more the same" in table

@@ -1,4 +1,4 @@
-"""compare on recorded H100 runs: five of one build, and two of a build with a slower GEMM kernel."""
+"""compare on recorded H100 runs: five of one build, and two of one with a slower GEMM kernel."""
 
 import itertools
 import json
