@@ -82,10 +82,12 @@ static bool is_named(struct group rows, const struct pair *key)
 
 const char *shared_label(const struct block *block)
 {
-    char shared[NAME_CAPACITY] = "";
-    for (size_t i = 0; i < block->shape.count; ++i)
-        if (!block->shape.keys[i].varies && !pair_is_empty(&block->shape.keys[i].first))
-            append_pair(shared, &block->shape.keys[i].first);
+    char shared[NAME_CAPACITY] = "", partly[NAME_CAPACITY] = "";
+    for (size_t i = 0; i < block->shape.count; ++i) {
+        const struct surveyed_key *key = &block->shape.keys[i];
+        if (!key->varies && !pair_is_empty(&key->first))
+            append_pair(key->row_count < block->rows.count ? partly : shared, &key->first);
+    }
     for (size_t i = 0; i < block->recipe.count; ++i)
         if (!block->recipe.keys[i].varies && is_named(block->rows, &block->recipe.keys[i].first))
             append_pair(shared, &block->recipe.keys[i].first);
@@ -95,6 +97,8 @@ const char *shared_label(const struct block *block)
         name_add(shared, "data", row->data);
     if (block->has_one_variant)
         name_add(shared, "variant", row->variant);
+    if (*partly)
+        text_append(shared, sizeof shared, "%sin some cases %s", *shared ? "; " : "", partly);
     return pool_copy(block->pool, shared + (*shared == ' '));
 }
 

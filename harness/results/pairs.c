@@ -1,9 +1,6 @@
 #include "results/pairs.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-#include "core/system.h"
 
 static const char *value_end(const char *value)
 {
@@ -59,42 +56,48 @@ bool find_pair(const char *text, const struct pair *like, struct pair *pair)
 bool has_pair(const char *text, const struct pair *pair)
 {
     struct pair found;
-    return find_pair(text, pair, &found) && found.value_length == pair->value_length &&
-           memcmp(found.value, pair->value, pair->value_length) == 0;
+    return find_pair(text, pair, &found) && same_value(&found, pair);
+}
+
+/* The place of the pair's key, or else the survey's count. */
+static size_t place_of(const struct survey *survey, const struct pair *pair, size_t likely)
+{
+    if (likely < survey->count && same_name(&survey->keys[likely].first, pair))
+        return likely;
+    size_t at = 0;
+    while (at < survey->count && !same_name(&survey->keys[at].first, pair))
+        ++at;
+    return at;
 }
 
 struct survey survey_keys(struct pool *pool, struct group rows, size_t field)
 {
-    struct surveyed_key *keys = NULL;
-    size_t count = 0;
+    struct surveyed_key keys[MOST_SURVEYED_KEYS];
+    struct survey survey = {keys, 0};
     for (size_t i = 0; i < rows.count; ++i) {
+        const char *text = row_text(rows.rows[i], field);
         struct pair pair;
-        for (const char *text = row_text(rows.rows[i], field); next_pair(&text, &pair);) {
-            size_t at = 0;
-            while (at < count && !same_name(&keys[at].first, &pair))
-                ++at;
-            if (at == count) {
-                keys = must_have(grow_array(keys, count, sizeof *keys));
-                keys[count++] = (struct surveyed_key){.first = pair};
-            }
+        for (size_t at = 0; next_pair(&text, &pair); ++at) {
+            at = place_of(&survey, &pair, at);
+            if (at == MOST_SURVEYED_KEYS)
+                continue;
+            if (at == survey.count)
+                keys[survey.count++] = (struct surveyed_key){.first = pair};
+            ++keys[at].row_count;
             keys[at].varies |= !same_value(&keys[at].first, &pair);
         }
     }
-
-    const struct survey survey = {pool_allocate(pool, count, sizeof *keys), count};
-    for (size_t i = 0; i < count; ++i)
-        survey.keys[i] = keys[i];
-    free(keys);
+    survey.keys =
+        memcpy(pool_allocate(pool, survey.count, sizeof *keys), keys, survey.count * sizeof *keys);
     return survey;
 }
 
 void sort_pairs(const char *text, const struct survey *survey, struct pair *pairs)
 {
     memset(pairs, 0, survey->count * sizeof *pairs);
-    for (struct pair pair; next_pair(&text, &pair);) {
-        size_t at = 0;
-        while (at < survey->count && !same_name(&survey->keys[at].first, &pair))
-            ++at;
+    struct pair pair;
+    for (size_t at = 0; next_pair(&text, &pair); ++at) {
+        at = place_of(survey, &pair, at);
         if (at < survey->count && !pairs[at].key)
             pairs[at] = pair;
     }

@@ -23,7 +23,8 @@ bool has_pair(const char *text, const struct pair *pair);
 
 struct surveyed_key {
     struct pair first;
-    bool varies; /* among the rows that have it */
+    size_t row_count; /* of those that have it */
+    bool varies;      /* among them */
 };
 
 struct survey {
@@ -31,7 +32,10 @@ struct survey {
     size_t count;
 };
 
-/* Every key that the rows have in that field, in the order in which they first appear. */
+/* Far more than all ops have together. The limit keeps an odd file from taking quadratic time. */
+enum { MOST_SURVEYED_KEYS = 256 };
+
+/* The keys that the rows have in that field, in the order in which they first appear. */
 struct survey survey_keys(struct pool *pool, struct group rows, size_t field);
 
 /* Sets `pairs[I]` to the pair in `text` that has the survey's key I, or else to all zeros. */

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from sheets import as_text, row, sweep
+from sheets import as_text, parse, row, sweep
 
 DASHBOARDS = ["gbench", "github", "bencher"]
 CONDITIONS = "Imaginary GPU, burst, cupti, cold"
@@ -190,3 +190,26 @@ def test_an_extension_chooses_the_format_unless_several_have_it(steptune, report
         assert (tmp_path / name).read_text() == wanted
     refusal = steptune("report", "rows.csv", "-o", "a.json", check=2).stderr
     assert "--format gbench|github|bencher" in refusal and not (tmp_path / "a.json").exists()
+
+
+def test_a_title_sets_apart_the_keys_that_only_some_cases_have(report):
+    rows = [row(1, "bf16", "hopper", 10), row(2, "bf16", "hopper", 20)]
+    rows[1]["shape"] += " alpha=16"
+    assert "layout=nt variant=hopper; in some cases alpha=16)" in report(rows, "table")
+
+
+def test_countless_shape_keys_get_a_limited_number_of_columns(report):
+    rows = [row(m, "bf16", "hopper", 10, shape=f"key{m}=1") for m in range(1, 1001)]
+    written = parse(report(rows, "csv"))
+    assert sum(name.startswith("key") for name in written[0]) == 256
+    assert [each["shape"] for each in written] == [each["shape"] for each in rows]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "utf-16"])
+def test_text_that_grows_or_shrinks_in_decoding_keeps_its_place(steptune, tmp_path, encoding):
+    rows = [row(m, "bf16", "hopper", 10, message="\xe9" * 99 + '\n"a", b') for m in (1, 2, 3)]
+    (tmp_path / "saved.csv").write_bytes(as_text(rows).encode(encoding))
+    written = parse(steptune("report", tmp_path / "saved.csv", "--format", "csv").stdout)
+    assert [(each["name"], each["message"]) for each in written] == [
+        (each["name"], each["message"]) for each in rows
+    ]
