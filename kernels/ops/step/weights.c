@@ -128,6 +128,8 @@ static struct normal distribution_of(const struct step_shape *shape, const struc
 {
     if (strcmp(operand->name, "gamma") == 0)
         return gains_of(&shape->model, block, station);
+    if (strcmp(operand->name, "dt_bias") == 0) /* states that last from 5 to 200 tokens or so */
+        return (struct normal){-3.5, 1};
     if (operand->role == BIAS)
         return (struct normal){0, 0.02};
 
