@@ -4,6 +4,7 @@
 #pragma clang system_header
 
 #define __CUDACC_RTC__ 1
+#define __CUDA_ARCH__ 900
 #define __device__
 #define __global__
 #define __grid_constant__
@@ -51,6 +52,7 @@ template <class A, class B> auto max(A a, B b) { return a > b ? a : b; }
 // clang-format on
 
 unsigned __byte_perm(unsigned, unsigned, unsigned), __funnelshift_l(unsigned, unsigned, unsigned);
+unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 unsigned __float_as_uint(float);
 int __float_as_int(float);
 float __uint_as_float(unsigned), __int_as_float(int);

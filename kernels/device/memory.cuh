@@ -215,6 +215,14 @@ inline void start_copy(SharedAddress to, const void *from, bool there)
                  : "memory");
 }
 
+// The same for 8 bytes.
+inline void start_short_copy(SharedAddress to, const void *from, bool there)
+{
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(from),
+                 "r"(there ? 8 : 0)
+                 : "memory");
+}
+
 // Starts to copy what `load_eight` gives into shared memory. If ALIGNED, it passes no register.
 template <bool ALIGNED>
 void copy_eight(uint4 *shared, const view &matrix, int row, int col)

@@ -1,7 +1,10 @@
 device_sources += files(
   'activation.cuh',
   'barrier.cuh',
+  'capability.cuh',
   'cluster.cuh',
+  'factor_tile.cuh',
+  'factor_tile.h',
   'formats.cuh',
   'fragment.cuh',
   'math.cuh',

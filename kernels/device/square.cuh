@@ -21,9 +21,10 @@ inline int quarter_col(int quarter)
     return fragment_col() + 8 * (quarter / 2);
 }
 
-// In bf16.
+// In bf16. In a narrower format it is 16 rows of as many bytes, and serves only as a factor.
 struct Square {
     uint32_t pairs[4];
+    uint32_t scales;  // NVFP4: of the lane's upper row in even lanes, and of its lower in odd ones
 
     Square transposed() const
     {
@@ -35,7 +36,7 @@ struct Square {
     template <class Mask>
     Square where(Mask keeps) const
     {
-        Square kept;
+        Square kept = {};
 #pragma unroll
         for (int i = 0; i < 4; ++i)
             kept.pairs[i] =
@@ -67,10 +68,19 @@ struct SquareSums {
     }
 
     // Adds a b^T.
+    template <element A = BF16, element B = A>
     void add(const Square &a, const Square &b)
     {
-        mma_bf16(values, a.pairs, b.pairs[0], b.pairs[2]);
-        mma_bf16(values + 4, a.pairs, b.pairs[1], b.pairs[3]);
+        if constexpr (A == BF16) {
+            mma_bf16(values, a.pairs, b.pairs[0], b.pairs[2]);
+            mma_bf16(values + 4, a.pairs, b.pairs[1], b.pairs[3]);
+        } else if constexpr (A == E2M1) {
+            mma_nvfp4<0, 0>(values, a.pairs, b.pairs[0], b.pairs[2], a.scales, b.scales);
+            mma_nvfp4<0, 1>(values + 4, a.pairs, b.pairs[1], b.pairs[3], a.scales, b.scales);
+        } else {
+            mma_fp8<A, B>(values, a.pairs, b.pairs[0], b.pairs[2]);
+            mma_fp8<A, B>(values + 4, a.pairs, b.pairs[1], b.pairs[3]);
+        }
     }
 
     void add(const SquareSums &other)
