@@ -32,11 +32,19 @@ SPLINTERS = [
 
 
 def configs(_: Path) -> Iterator[bytes]:
-    paths = [*ROOT.glob("configs/*.yaml"), *ROOT.glob("examples/kernel/*.yaml"), *SAMPLES.iterdir()]
+    paths = [
+        *ROOT.glob("configs/*.yaml"),
+        *ROOT.glob("examples/kernel/*.yaml"),
+        *SAMPLES.glob("*.*"),
+    ]
     for path in sorted(paths):
         yield re.sub(rb"(?m)^# .*\n", b"", path.read_bytes())
     yield (SAMPLES / "anchors.yaml").read_text().replace("\n", "\r\n").encode("utf-16")
     yield (RUNS[0] / "run.json").read_bytes()
+
+
+def samples_in(folder: str) -> Callable[[Path], Iterator[bytes]]:
+    return lambda _: map(Path.read_bytes, sorted((SAMPLES / folder).iterdir()))
 
 
 def all_rows(run: Path) -> list[dict[str, str]]:
@@ -137,11 +145,13 @@ def tensor_files(_: Path) -> Iterator[bytes]:
 
 
 SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
+    "axolotl": samples_in("axolotl"),
     "config": configs,
     "csv": sheets,
     "expression": expressions,
     "journal": journals,
     "manifest": manifests,
+    "model": samples_in("models"),
     "picks": picks,
     "safetensors": tensor_files,
 }

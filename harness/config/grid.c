@@ -155,12 +155,31 @@ static bool find_key(const struct grid *grid, const struct key *key, const struc
     return true;
 }
 
+/* A list of a set's members would sweep them one by one, which is seldom meant. */
+static bool check_is_no_list_of_members(const struct key *key, const struct node *axis,
+                                        struct error *error)
+{
+    if (!key->is_set || !axis || axis->kind != NODE_LIST || !axis->first || !axis->first->next)
+        return true;
+    char joined[NAME_CAPACITY] = "";
+    for (const struct node *item = axis->first; item; item = item->next) {
+        if (!item->text || strchr(item->text, '+') ||
+            word_find(key->words, item->text, "", error) >= 0)
+            return true;
+        text_append(joined, sizeof joined, "%s%s", *joined ? "+" : "", item->text);
+    }
+    return fail_at(error, axis->place,
+                   "%s is a set, written %s; to sweep its members one by one, write [[%.80s], ...]",
+                   key->name, joined, axis->first->text);
+}
+
 static bool add_table(const struct grid *grid, enum target target, const struct key *table,
                       struct dimensions *dimensions, struct error *error)
 {
     for (const struct key *key = table; key && key->name; ++key) {
         struct dimension dimension = {.target = target, .name = key->name, .key = key};
-        if (!find_key(grid, key, &dimension.axis, error))
+        if (!find_key(grid, key, &dimension.axis, error) ||
+            !check_is_no_list_of_members(key, dimension.axis, error))
             return false;
         if (dimension.axis && !key->internal && !add(dimensions, dimension, error))
             return false;

@@ -114,6 +114,12 @@ static bool list_word(const struct value *value, void *context, struct error *er
 static json_t *dimension_to_json(const struct config *config, const struct op *op,
                                  const struct dimension *dimension)
 {
+    if (dimension->key && dimension->key->is_set) {
+        /* Several stay a list in a list once unwrapped, so that they cannot pass for members. */
+        json_t *sets = unwrapped(with_axis(json_array(), dimension, dimension->axis));
+        return json_is_array(sets) ? with(json_array(), NULL, with(json_array(), NULL, sets))
+                                   : sets;
+    }
     if (dimension->key && !is_alias_of(dimension->key, dimension->axis->key))
         return with_axis(json_array(), dimension, dimension->axis);
     struct listing listing = {.dimension = dimension,

@@ -119,12 +119,25 @@ static bool refuse_model(const struct node *entry, const struct op *op, struct e
                    op->name, takers.valid);
 }
 
+static bool is_scope(const char *word, struct users users)
+{
+    for (const struct op *const *op = users.ops; *op; ++op)
+        for (const struct key *key = (*op)->recipe_keys; key && key->name; ++key)
+            if (within_scope(word, key->name))
+                return true;
+    return false;
+}
+
 static bool refuse_key(const struct node *entry, struct users users, const char *const *extras,
                        struct error *error)
 {
     const bool is_override = entry->key_line == 0;
     if (measure_override(entry->key))
         return fail_at(error, key_place(entry), "\"%s\" belongs under \"measure\"", entry->key);
+
+    if (entry->kind == NODE_MAP && entry->first && is_scope(entry->key, users))
+        return fail_at(error, key_place(entry), "write each key of %s with a dot, as %s.%.80s",
+                       entry->key, entry->key, entry->first->key);
 
     struct suggestion suggestion = {.typed = entry->key};
     for (const struct op *const *op = users.ops; *op; ++op) {

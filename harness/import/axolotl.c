@@ -101,6 +101,7 @@ static const struct node *write_pinned(struct import *import, enum precision pre
         put(import, NULL, "attention.backward_precision", "bf16");
         put(import, NULL, "attention.dkdv_scratch", "none");
         put(import, NULL, "attention.exp", "hardware");
+        put_flag(import, "attention.deterministic", false);
     }
     return finish_map(import);
 }
@@ -151,11 +152,13 @@ static bool visit_base_model(struct tour *tour, struct error *error)
                        "this axolotl config needs a base_model, or pass model=NAME");
     struct node from_here = *entry;
     from_here.place = (struct place){0};
-    const struct node *found = value_names_model(entry)        ? entry
-                               : value_names_model(&from_here) ? &from_here
-                                                               : NULL;
-    if (found)
-        return visit_model(&(struct value){found->text, found}, tour, error);
+    const bool is_beside = value_names_model(entry);
+    if (is_beside || value_names_model(&from_here)) {
+        const struct value value = {entry->text, is_beside ? entry : &from_here};
+        if (!model_of_value(&tour->import.config->models, &value, error))
+            return !is_beside && locate(error, entry->place);
+        return visit_model(&value, tour, error);
+    }
     return fail_at(
         error, entry->place,
         "%s %.400s is not a built-in model, a folder here, or in the Hugging Face cache; "

@@ -46,6 +46,8 @@ struct key {
     /* In place of that, for a key that `keys_borrow` made from another. */
     const struct key *original;
     bool (*original_applies)(const struct key *original, const struct problem *problem);
+    /* For a text that joins its members with +. Its `words` are sets, and no members. */
+    bool is_set;
     /* Optional: whether the value is the one that follows from other keys, which names omit. */
     bool (*is_implied)(const struct problem *problem);
     bool needs_no_scope; /* "scope.name" may be written "name", and its alias likewise */

@@ -24,6 +24,11 @@ static const struct type {
     {"gpt2", .family = GPT2},
 };
 
+static bool is_ministral3(const struct type *type)
+{
+    return type->family == MISTRAL && type->is_relative;
+}
+
 /* After the first failure, reading does nothing. */
 struct reader {
     const json_t *members;
@@ -95,7 +100,7 @@ static void read_sizes(struct reader *reader)
     read_size(reader, "hidden_size", "hidden");
     read_size(reader, "num_attention_heads", "heads");
     read_size(reader, "vocab_size", "vocab");
-    if (family != QWEN3 && family != QWEN3_5)
+    if (family != QWEN3 && family != QWEN3_5 && !is_ministral3(reader->type))
         model->head_dim = model->hidden / model->heads;
     if (family == LLAMA || family == GPT2 || member_find(reader->members, "num_key_value_heads"))
         model->kv_heads = model->heads;
@@ -198,8 +203,8 @@ static struct pattern read_pattern(struct reader *reader)
     const bool may_slide =
         family == MISTRAL || ((family == QWEN2 || family == QWEN3) &&
                               read_flag(reader, reader->members, "use_sliding_window"));
-    const bool has_default = !member_find(reader->members, "sliding_window") &&
-                             !(family == MISTRAL && reader->type->is_relative);
+    const bool has_default =
+        !member_find(reader->members, "sliding_window") && !is_ministral3(reader->type);
     model->window = may_slide ? read_count(reader, "sliding_window", has_default ? 4096 : 0) : 0;
     return (struct pattern){model->attention_interval,
                             family == MISTRAL ? 0 : read_count(reader, "max_window_layers", 28)};

@@ -5,6 +5,7 @@ targets = files(
 
   'config.c',
   'expression.c',
+  'model.c',
   'picks.c',
   'results.c',
   'safetensors.c',

@@ -14,7 +14,7 @@ static const struct {
 } targets[] = {
     {"config", try_config},           {"csv", try_csv},           {"expression", try_expression},
     {"journal", try_journal},         {"manifest", try_manifest}, {"picks", try_picks},
-    {"safetensors", try_safetensors},
+    {"safetensors", try_safetensors}, {"model", try_model},       {"axolotl", try_config},
 };
 
 struct device h100;

@@ -15,7 +15,8 @@ struct input {
 /* Returns whether the reader took the input. */
 typedef bool target(struct input input);
 
-target try_config, try_csv, try_expression, try_journal, try_manifest, try_picks, try_safetensors;
+target try_config, try_csv, try_expression, try_journal, try_manifest, try_model, try_picks,
+    try_safetensors;
 
 /* Finds a target, and moves into a new folder that is removed at a clean exit. From then on, no
  * file outside that folder exists for the readers. Exits if the name is unknown. */

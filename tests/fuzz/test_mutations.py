@@ -3,7 +3,7 @@
 import pytest
 from fuzz_seeds import SEEDS, write_seeds
 
-ROUNDS = {"expression": 4000, "safetensors": 4000}
+ROUNDS = {"expression": 4000, "safetensors": 4000, "axolotl": 300}
 
 
 @pytest.mark.parametrize("target", SEEDS)

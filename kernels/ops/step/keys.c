@@ -132,6 +132,8 @@ static bool backward_follows(const struct problem *problem)
     return attention_backward(problem) == attention_forward(problem);
 }
 
+static const char *const named_sets[] = {"none", "all", NULL};
+
 const struct key step_shape_keys[] = {
     KEY_TEXT(struct step_shape, model,
              "a built-in name, or a Hugging Face config.json or its folder", .codec = &model_codec,
@@ -147,7 +149,8 @@ const struct key step_shape_keys[] = {
              "adapters are scaled by this over their rank; 0 is the rank", 0, 1e6, .preset = "0",
              .applies = with_lora),
     KEY_TEXT(struct step_shape, lora_targets, "the projections with adapters, as q_proj+v_proj",
-             .preset = "all", .codec = &projection_set_codec, .applies = with_lora),
+             .preset = "all", .codec = &projection_set_codec, .is_set = true,
+             .words = named_sets + 1, .applies = with_lora),
     KEY_RANGE(struct step_shape, tp, "ranks that share each layer, of which this is the first", 1,
               65536, .preset = "1"),
     KEY_REAL(struct step_shape, learning_rate, "of AdamW", 0, 1, .preset = "1e-4"),
@@ -169,7 +172,8 @@ static const struct key own_keys[] = {
              "frozen weights are packed and multiplied so, only stored so, or kept in bf16",
              base_mode_names, .preset = "compute", .applies = quantizes_base),
     KEY_TEXT(struct step_recipe, exclude, "the modules that stay bf16, as o_proj+lm_head, or none",
-             .preset = "lm_head", .codec = &module_set_codec, .applies = below_bf16),
+             .preset = "lm_head", .codec = &module_set_codec, .is_set = true, .words = named_sets,
+             .applies = below_bf16),
     KEY_RANGE(struct step_recipe, bf16_first_layers, "so many of the first layers stay bf16", 0,
               MOST_LAYERS, .preset = "0", .applies = has_layers_below_bf16),
     KEY_RANGE(struct step_recipe, bf16_last_layers, "and so many of the last", 0, MOST_LAYERS,
