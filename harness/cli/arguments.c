@@ -111,3 +111,23 @@ bool read_arguments(const struct command *command, int count, char *const *words
                     arguments->words[command->most_words], command->name);
     return true;
 }
+
+bool check_pose(const struct arguments *arguments, struct error *error)
+{
+    struct device card;
+    if (!arguments->pose)
+        return true;
+    if (!device_describe(arguments->pose, &card, error))
+        return fail_within(error, "--as");
+    return is_gpu(&card) || fail(error, BAD_INPUT, "--as names a GPU; --device cpu takes the CPU");
+}
+
+bool pose_described(const struct arguments *arguments, struct device *device, struct error *error)
+{
+    if (!check_pose(arguments, error))
+        return false;
+    if (!arguments->pose || device_pose(device, arguments->pose, error))
+        return true;
+    error->status = BAD_INPUT;
+    return fail_within(error, "--as");
+}

@@ -5,13 +5,14 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "core/device.h"
 #include "core/error.h"
 
 /* A command line, read. An option that was not given is NULL; a flag that was is its own name. */
 struct arguments {
     const char **words; /* all that is not an option, after the command */
     int word_count;
-    const char *output, *device, *gpu, *arch, *format;
+    const char *output, *device, *gpu, *arch, *pose, *format;
     const char *resume, *force, *dump, *dry_run, *json, *quick;
     const char *picks, *max_error, *max_memory;
     const char *threshold, *fail_on, *allow;
@@ -36,6 +37,9 @@ struct option {
 #define DEVICE_OPTION \
     OPTION("--device", device, "auto|cpu|cuda:N", \
            .help = "auto takes the CPU only where there is no NVIDIA card")
+#define POSE_OPTION \
+    OPTION("--as", pose, "CARD", .help = "take the paths of another card, as sm_80 or rtx5090", \
+           .value_at = card_word_at)
 /* clang-format on */
 
 static inline const char *option_value(const struct arguments *arguments,
@@ -81,6 +85,12 @@ bool read_arguments(const struct command *command, int count, char *const *words
 /* Reads an option's `text`, unless that is NULL. Fails with BAD_INPUT. */
 bool read_whole_number(const char *option, const char *text, int64_t least, int64_t *value,
                        struct error *error);
+
+/* Checks that --as, if it is given, names a GPU. Fails with BAD_INPUT. */
+bool check_pose(const struct arguments *arguments, struct error *error);
+
+/* Gives a card that is only described the pose of --as, if any. Fails with BAD_INPUT. */
+bool pose_described(const struct arguments *arguments, struct device *device, struct error *error);
 
 /* Rewrites a complaint about an override, such as device=cpu, that was meant for an option. */
 void point_to_option(const struct command *command, struct error *error);

@@ -185,6 +185,8 @@ static bool compile(const struct arguments *arguments, struct error *error)
         return fail_within(error, "--arch");
     if (!is_gpu(&compilation.device))
         return fail(error, BAD_INPUT, "--arch: nothing is compiled for the CPU");
+    if (!pose_described(arguments, &compilation.device, error))
+        return false;
 
     struct sweep *sweep = sweep_read(arguments->words, arguments->word_count, error);
     if (!sweep)
@@ -222,6 +224,7 @@ const struct command compile_command = {
         (const struct option[]){
             OPTION("--arch", arch, "ARCH", .help = "an architecture or a card (default: sm_90a)",
                    .value_at = architecture_at),
+            POSE_OPTION,
             {0},
         },
     .examples = {"{op} {keys} --arch sm_90a", "configs/quickstart.yaml --arch sm_120a"},

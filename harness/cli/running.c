@@ -28,15 +28,19 @@ static bool check_options(const struct arguments *arguments, struct error *error
         return fail(error, BAD_INPUT, "--gpu describes a card for --dry-run; --device picks one");
     if (arguments->json && !arguments->dry_run)
         return fail(error, BAD_INPUT, "--json goes with --dry-run; a run writes rows.jsonl");
-    return true;
+    return check_pose(arguments, error);
 }
 
 static bool find_device(struct run *run, struct error *error)
 {
     const struct arguments *arguments = run->arguments;
     if (arguments->gpu)
-        return device_describe(arguments->gpu, &run->device, error) || fail_within(error, "--gpu");
-    if (!fleet_start(&run->fleet, chosen_device(arguments), sweep_settings(run->sweep), error))
+        return device_describe(arguments->gpu, &run->device, error)
+                   ? pose_described(arguments, &run->device, error)
+                   : fail_within(error, "--gpu");
+    struct measure_settings settings = *sweep_settings(run->sweep);
+    settings.pose = arguments->pose;
+    if (!fleet_start(&run->fleet, chosen_device(arguments), &settings, error))
         return false;
     run->device = fleet_environment(&run->fleet, 0)->device;
     return true;

@@ -13,6 +13,7 @@
            .help = "the run's folder (default: a new dated one under results/)", .letter = 'o'), \
     OPTION("--device", device, "auto|cpu|cuda:N|all", \
            .help = "all, or a list such as cuda:0,cuda:2, shares the cases out"), \
+    POSE_OPTION, \
     OPTION("--shard", shard, "I/N", .help = "do only share I of N, from 0; merge joins them"), \
     OPTION("--resume", resume, NULL, .help = "measure only what the folder has no row for"), \
     OPTION("--force", force, NULL, .help = "replace the run that the folder holds"), \

@@ -205,10 +205,10 @@ static bool summarise(const struct selftest *test, struct error *error)
 static bool selftest(const struct arguments *arguments, struct error *error)
 {
     const struct op *only = arguments->word_count ? op_find(arguments->words[0], error) : NULL;
-    if (arguments->word_count && !only)
+    if ((arguments->word_count && !only) || !check_pose(arguments, error))
         return false;
 
-    struct measure_settings settings = {0};
+    struct measure_settings settings = {.pose = arguments->pose};
     keys_preset(measure_keys, &settings);
     struct selftest test = {
         .supervisor = supervisor_start(chosen_device(arguments), &settings, error),
@@ -246,8 +246,9 @@ const struct command selftest_command = {
         (const struct option[]){
             OPTION("--quick", quick, NULL, .help = "only the small shapes, as always on the CPU"),
             DEVICE_OPTION,
+            POSE_OPTION,
             {0},
         },
-    .examples = {"--quick", "{op} --device cuda:0"},
+    .examples = {"--quick", "{op} --device cuda:0", "--quick --as sm_80"},
     .run = selftest,
 };

@@ -72,12 +72,13 @@ bool child_start(struct child *child, int ordinal, const struct measure_settings
                  struct error *error)
 {
     char device[WORD_CAPACITY], words[MAX_SETTINGS][WORD_CAPACITY];
-    char *arguments[3 + MAX_SETTINGS + 1] = {program_invocation_name, WORKER_COMMAND, device};
+    char *arguments[4 + MAX_SETTINGS + 1] = {program_invocation_name, WORKER_COMMAND, device,
+                                             (char *)(settings->pose ? settings->pose : "")};
     snprintf(device, sizeof device, "%d", ordinal);
     for (int i = 0; i < MAX_SETTINGS && measure_keys[i].name; ++i) {
         const int length = snprintf(words[i], WORD_CAPACITY, "%s=", measure_keys[i].name);
         key_format(&measure_keys[i], settings, words[i] + length, WORD_CAPACITY - length);
-        arguments[3 + i] = words[i];
+        arguments[4 + i] = words[i];
     }
 
     int ends[2];

@@ -49,7 +49,7 @@ static bool lay_out(struct entrant *entrant)
 static bool describe(const struct plan *plan, struct outcome *outcome)
 {
     outcome->planned = true;
-    outcome->emulated = plan->emulated;
+    outcome->emulated = plan->emulated || is_posing(&plan->device);
     outcome->footprint = plan_footprint(plan);
     return tuning_format(plan, outcome->tuning, &outcome->result);
 }

@@ -16,6 +16,7 @@ static const struct field environment_fields[] = {
     FIELD(FIELD_TEXT, struct environment, device.name),
     FIELD(FIELD_TEXT, struct environment, device.arch),
     FIELD(FIELD_INTEGER, struct environment, device.capability),
+    FIELD(FIELD_INTEGER, struct environment, device.hidden_capability),
     FIELD(FIELD_INTEGER, struct environment, device.multiprocessors),
     FIELD(FIELD_INTEGER, struct environment, device.shared_bytes),
     FIELD(FIELD_INTEGER, struct environment, device.l2_bytes),

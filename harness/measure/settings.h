@@ -14,6 +14,7 @@ struct measure_settings {
     bool verify;
     int64_t seed;
     double timeout;
+    const char *pose; /* no key, but --as: the card that the GPU stands in for, or NULL */
 };
 
 extern const struct key measure_keys[];

@@ -60,6 +60,8 @@ static bool open_bench(struct bench *bench, int ordinal, struct error *error)
     if (!bench->machine)
         return false;
     bench->arena.machine = bench->machine;
+    if (bench->asked.pose && !device_pose(&bench->machine->device, bench->asked.pose, error))
+        return fail_within(error, "--as");
     bench->board = board_open(bench->machine);
     /* A timer that was asked for by name must be known to work before the run begins. */
     return bench->asked.timer == TIMER_AUTO || open_stopwatch(bench, error);
@@ -111,7 +113,7 @@ static bool serve(struct bench *bench, struct error *error)
 int worker_main(int argc, char **argv)
 {
     struct stat socket;
-    if (argc < 3 || fstat(WORKER_SOCKET, &socket) != 0 || !S_ISSOCK(socket.st_mode)) {
+    if (argc < 4 || fstat(WORKER_SOCKET, &socket) != 0 || !S_ISSOCK(socket.st_mode)) {
         fputs("steptune: " WORKER_COMMAND " is for steptune's own use\n", stderr);
         return 2;
     }
@@ -121,8 +123,9 @@ int worker_main(int argc, char **argv)
 
     static struct bench bench;
     bench.channel.socket = WORKER_SOCKET;
+    bench.asked.pose = *argv[3] ? argv[3] : NULL;
     struct error error;
-    const bool served = read_settings(argv + 3, &bench.asked, &error) &&
+    const bool served = read_settings(argv + 4, &bench.asked, &error) &&
                         open_bench(&bench, (int)strtol(argv[2], NULL, 10), &error) &&
                         serve(&bench, &error);
     if (!served)

@@ -2,6 +2,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "core/device.h"
 #include "core/problem.h"
 #include "report/block.h"
 #include "report/escape.h"
@@ -135,19 +136,23 @@ void write_conditions(struct pool *pool, const struct row *row, FILE *stream)
 
 void explain_marks(struct group rows, enum markup markup, FILE *stream)
 {
-    bool emulated = false, unverified = false;
+    bool emulated = false, posed = false, unverified = false;
     for (size_t i = 0; i < rows.count; ++i) {
         const struct row *row = rows.rows[i];
         emulated |= row_is_ok(row) && row_is_emulated(row);
+        posed |= row_is_ok(row) && names_posing_device(row->device);
         unverified |= row_is_ok(row) && row_is_unverified(row);
     }
     if (emulated || unverified)
         fputc('\n', stream);
     if (emulated)
-        write_text_line(markup, "",
-                        EMULATED_MARK
-                        " emulated on units of another type: the time says nothing of native speed",
-                        stream);
+        write_text_line(
+            markup, "",
+            posed ? EMULATED_MARK " emulated, or on a card that poses as another: the time says "
+                                  "nothing of native speed"
+                  : EMULATED_MARK
+                " emulated on units of another type: the time says nothing of native speed",
+            stream);
     if (unverified)
         write_text_line(markup, emulated ? "\n" : "",
                         UNVERIFIED_MARK " not verified: the result may be wrong", stream);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/device.h"
 #include "core/op.h"
 #include "measure/fields.h"
 
@@ -90,6 +91,11 @@ static bool check_conditions(struct selection *selection, struct pool *pool, str
     for (size_t i = 0; i < rows.count; ++i) {
         if (!row_is_ok(rows.rows[i]))
             continue;
+        if (names_posing_device(rows.rows[i]->device))
+            return fail(error, BAD_ENVIRONMENT,
+                        "%s was run on %s, and its times stand for neither card; pick from a run "
+                        "without --as",
+                        origin_of(rows.rows[i])->source->path, rows.rows[i]->device);
         add_to(&timed, rows.rows[i]);
         add_to(row_is_training_step(rows.rows[i]) ? &steps : &others, rows.rows[i]);
     }

@@ -50,7 +50,7 @@ struct selection {
 
 /* Fills a selection that has its limits. It picks only verified rows of variants that
  * can be run again. Where some rows of a recipe keep to the limits, it picks among those. Fails
- * with BAD_ENVIRONMENT for rows that cannot be compared. */
+ * with BAD_ENVIRONMENT for rows that cannot be compared, or are of a card that posed. */
 bool select_picks(struct selection *selection, struct results *results, struct error *error);
 
 /* The picks file. Returns a new object; there must be a pick. */

@@ -93,6 +93,61 @@ bool device_describe(const char *name, struct device *device, struct error *erro
     return fail_unknown(error, "GPU or architecture", &suggestion);
 }
 
+bool multiplies_natively(const struct device *device, enum element element)
+{
+    if (element == E2M1)
+        return device->capability / 10 == 12;
+    if (element == E4M3 || element == E5M2)
+        return device->capability >= 89;
+    return element == BF16 && device->capability >= 80;
+}
+
+/* What `other` has that `device` neither has nor models; or NULL. */
+static const char *lacking_for_pose(const struct device *device, const struct device *other)
+{
+    if (other->shared_bytes > device->shared_bytes)
+        return "the shared memory";
+    if (!multiplies_natively(device, BF16))
+        return "the bf16 tensor cores";
+    if (multiplies_natively(other, E4M3) && !multiplies_natively(device, E4M3))
+        return "the FP8 tensor cores";
+    if (largest_cluster(other) > largest_cluster(device))
+        return "the clusters";
+    return other->capability == 90 ? "the wgmma instructions" : NULL;
+}
+
+bool device_pose(struct device *device, const char *name, struct error *error)
+{
+    struct device other;
+    if (!device_describe(name, &other, error))
+        return false;
+    if (!is_gpu(&other))
+        return fail(error, BAD_INPUT, "a GPU can only pose as another GPU");
+    if (!is_gpu(device))
+        return fail(error, BAD_ENVIRONMENT, "only a GPU can pose as %s, and this is the CPU",
+                    other.arch);
+    if (other.capability == device->capability)
+        return true;
+    const char *lacking = lacking_for_pose(device, &other);
+    if (lacking)
+        return fail(error, BAD_ENVIRONMENT, "%s lacks %s of %s, so it cannot pose as that",
+                    device->name, lacking, other.arch);
+
+    device->name[sizeof device->name - sizeof other.arch] = '\0'; /* the pose must not be cut */
+    text_append(device->name, sizeof device->name, POSE_JOINT "%s", other.arch);
+    text_append(device->arch, sizeof device->arch, POSE_JOINT "%s", other.arch);
+    device->hidden_capability = device->capability;
+    device->capability = other.capability;
+    device->shared_bytes = other.shared_bytes;
+    copy_peaks(device, &(struct card){0});
+    return true;
+}
+
+bool names_posing_device(const char *name)
+{
+    return strstr(name, POSE_JOINT "sm_") != NULL;
+}
+
 /* Only the data-centre chips have one rate for all their cards. */
 static double bf16_flops_per_cycle(int capability)
 {

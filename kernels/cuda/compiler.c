@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/device.h"
 #include "core/loader.h"
 #include "cuda/cache.h"
 #include "cuda/signature.h"
@@ -51,7 +52,7 @@ bool compiler_version(int *major, int *minor, struct error *error)
 
 enum {
     MAX_HEADERS = MAX_FOREIGN_HEADERS + 128,
-    MAX_OPTIONS = MAX_MACROS + 12,
+    MAX_OPTIONS = MAX_MACROS + 13,
     OPTION_CAPACITY = 160,
 };
 
@@ -63,7 +64,7 @@ struct unit {
     const char *options[MAX_OPTIONS];
     int header_count, option_count;
     int version[2];
-    char arch_option[OPTION_CAPACITY], macro_options[MAX_MACROS][OPTION_CAPACITY];
+    char arch_options[2][OPTION_CAPACITY], macro_options[MAX_MACROS][OPTION_CAPACITY];
     char folder_options[2][PATH_MAX + 16];
     char *probed; /* a foreign kernel's text */
 };
@@ -115,6 +116,20 @@ static void add_headers_of(struct unit *unit, const char *text)
     }
 }
 
+static void add_architecture(struct unit *unit, const char *arch)
+{
+    static const char joint[] = POSE_JOINT "sm_";
+    const char *pose = strstr(arch, joint);
+    snprintf(unit->arch_options[0], OPTION_CAPACITY, "-arch=%.*s",
+             (int)(pose ? (size_t)(pose - arch) : strlen(arch)), arch);
+    unit->options[unit->option_count++] = unit->arch_options[0];
+    if (!pose)
+        return;
+    snprintf(unit->arch_options[1], OPTION_CAPACITY, "-DPOSED_CAPABILITY=%ld",
+             strtol(pose + strlen(joint), NULL, 10));
+    unit->options[unit->option_count++] = unit->arch_options[1];
+}
+
 static void add_options(struct unit *unit, const struct kernel *kernel, const char *arch)
 {
     /* A hit in NVRTC's own cache would come without ptxas's report. */
@@ -124,8 +139,7 @@ static void add_options(struct unit *unit, const struct kernel *kernel, const ch
     /* The toolkit's headers include their neighbours. */
     if (!kernel->headers)
         unit->options[unit->option_count++] = "-no-source-include";
-    snprintf(unit->arch_option, OPTION_CAPACITY, "-arch=%s", arch);
-    unit->options[unit->option_count++] = unit->arch_option;
+    add_architecture(unit, arch);
     if (kernel->exact_math)
         unit->options[unit->option_count++] = "-fmad=false";
     for (int index = 0; index < MAX_MACROS && kernel->macros[index].name; ++index) {

@@ -18,7 +18,8 @@ struct binary {
     char *log; /* NVRTC's, ptxas's, and a foreign kernel's signature; kept in the cache too */
 };
 
-/* Fails with COMPILE_ERROR and NVRTC's message, or with BAD_ENVIRONMENT where there is no NVRTC. */
+/* `arch` is a device's, with any pose. Fails with COMPILE_ERROR and NVRTC's message, or with
+ * BAD_ENVIRONMENT where there is no NVRTC. */
 bool compile_kernel(const struct kernel *kernel, const char *arch, struct binary *binary,
                     struct error *error);
 void binary_free(struct binary *binary);

@@ -1,4 +1,13 @@
-// Which GPU a kernel is for.
+/* Which card a kernel is for. Kernels test these, and never __CUDA_ARCH__.
+ *
+ * The two differ where a card poses as another (core/device.h). CAPABILITY chooses code paths.
+ * COMPILED_CAPABILITY only decides whether an instruction of the posed card is real or modelled. */
 #pragma once
 
-constexpr int COMPILED_CAPABILITY = __CUDA_ARCH__ / 10, CAPABILITY = COMPILED_CAPABILITY;
+#define COMPILED_CAPABILITY (__CUDA_ARCH__ / 10)
+
+#ifdef POSED_CAPABILITY
+#define CAPABILITY POSED_CAPABILITY
+#else
+#define CAPABILITY COMPILED_CAPABILITY
+#endif

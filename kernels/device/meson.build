@@ -2,6 +2,7 @@ device_sources += files(
   'activation.cuh',
   'barrier.cuh',
   'capability.cuh',
+  'capability.cuh',
   'cluster.cuh',
   'factor_tile.cuh',
   'factor_tile.h',
