@@ -102,6 +102,13 @@ bool multiplies_natively(const struct device *device, enum element element)
     return element == BF16 && device->capability >= 80;
 }
 
+bool packs_natively(const struct device *device, enum element element)
+{
+    if (element == E2M1)
+        return device->capability >= 100 && real_capability(device) >= 100;
+    return (element != E4M3 && element != E5M2) || device->capability >= 89;
+}
+
 /* What `other` has that `device` neither has nor models; or NULL. */
 static const char *lacking_for_pose(const struct device *device, const struct device *other)
 {

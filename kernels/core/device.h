@@ -38,6 +38,9 @@ static inline int real_capability(const struct device *device)
 /* Whether mma.sync takes the format. For E2M1 that is the block-scaled instruction of sm_120a. */
 bool multiplies_natively(const struct device *device, enum element element);
 
+/* Whether an instruction rounds to the format, and no software or model stands in for it. */
+bool packs_natively(const struct device *device, enum element element);
+
 /* The most blocks that a cluster may have on any such GPU; 1 where there are no clusters. */
 static inline int largest_cluster(const struct device *device)
 {

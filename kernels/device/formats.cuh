@@ -1,7 +1,8 @@
 // Conversions between f32 and the narrow formats. In a packed word, the first value is the lowest.
 #pragma once
 
-#include "core/scales.h"
+#include "device/capability.cuh"
+#include "device/conversions.h"
 
 inline float low_bf16(uint32_t pair)
 {
@@ -44,11 +45,16 @@ inline uint4 pack_bf16(const float *eight)
             pack_bf16(eight[4], eight[5]), pack_bf16(eight[6], eight[7])};
 }
 
+constexpr uint32_t BF16_SIGNS = 0x80008000;
+
 // The larger magnitude of each half, or a NaN, with a sign that means nothing.
 inline uint32_t larger_magnitudes(uint32_t a, uint32_t b)
 {
     uint32_t pair;
-    asm("max.NaN.xorsign.abs.bf16x2 %0, %1, %2;" : "=r"(pair) : "r"(a), "r"(b));
+    if constexpr (CAPABILITY >= 86)
+        asm("max.NaN.xorsign.abs.bf16x2 %0, %1, %2;" : "=r"(pair) : "r"(a), "r"(b));
+    else
+        asm("max.NaN.bf16x2 %0, %1, %2;" : "=r"(pair) : "r"(a & ~BF16_SIGNS), "r"(b & ~BF16_SIGNS));
     return pair;
 }
 
@@ -60,19 +66,27 @@ inline uint32_t add_bf16_pairs(uint32_t a, uint32_t b)
     return pair;
 }
 
-// Each half of `pair`, held within +-`limit`'s and then multiplied by `factor`'s.
-inline uint32_t clamp_and_scale_bf16(uint32_t pair, uint32_t limit, uint32_t factor)
-{
-    asm("min.xorsign.abs.bf16x2 %0, %0, %1;" : "+r"(pair) : "r"(limit));
-    asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(pair) : "r"(factor));
-    return pair;
-}
-
 inline uint32_t multiply_bf16_pairs(uint32_t a, uint32_t b)
 {
     uint32_t pair;
-    asm("mul.rn.bf16x2 %0, %1, %2;" : "=r"(pair) : "r"(a), "r"(b));
+    if constexpr (CAPABILITY >= 90)
+        asm("mul.rn.bf16x2 %0, %1, %2;" : "=r"(pair) : "r"(a), "r"(b));
+    else  // adding -0 changes nothing, not even the sign of a zero
+        asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(pair) : "r"(a), "r"(b), "r"(BF16_SIGNS));
     return pair;
+}
+
+// Each half of `pair`, held within +-`limit`'s and then multiplied by `factor`'s.
+inline uint32_t clamp_and_scale_bf16(uint32_t pair, uint32_t limit, uint32_t factor)
+{
+    if constexpr (CAPABILITY >= 86) {
+        asm("min.xorsign.abs.bf16x2 %0, %0, %1;" : "+r"(pair) : "r"(limit));
+    } else {
+        uint32_t magnitudes = pair & ~BF16_SIGNS;
+        asm("min.bf16x2 %0, %0, %1;" : "+r"(magnitudes) : "r"(limit));
+        pair = magnitudes | (pair & BF16_SIGNS);
+    }
+    return multiply_bf16_pairs(pair, factor);
 }
 
 // The larger of each half; a NaN loses to a number.
@@ -88,7 +102,9 @@ template <element ELEMENT>
 uint32_t pack_fp8(float first, float second)
 {
     uint16_t pair;
-    if (ELEMENT == E4M3)
+    if constexpr (CAPABILITY < 89)
+        pair = converted_pair(ELEMENT, second, first);
+    else if constexpr (ELEMENT == E4M3)
         asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(second), "f"(first));
     else
         asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(second), "f"(first));
@@ -117,15 +133,19 @@ inline void transpose_bytes(uint32_t (&words)[4])
 inline float2 unpack_e4m3(uint32_t pair)
 {
     float2 values;
-    asm("{ .reg .b32 halves; .reg .b16 first, second;"
-        "cvt.rn.f16x2.e4m3x2 halves, %2; mov.b32 {first, second}, halves;"
-        "cvt.f32.f16 %0, first; cvt.f32.f16 %1, second; }"
-        : "=f"(values.x), "=f"(values.y)
-        : "h"(static_cast<uint16_t>(pair)));
+    if constexpr (CAPABILITY < 89)
+        values = {e4m3_value(pair), e4m3_value(pair >> 8)};
+    else
+        asm("{ .reg .b32 halves; .reg .b16 first, second;"
+            "cvt.rn.f16x2.e4m3x2 halves, %2; mov.b32 {first, second}, halves;"
+            "cvt.f32.f16 %0, first; cvt.f32.f16 %1, second; }"
+            : "=f"(values.x), "=f"(values.y)
+            : "h"(static_cast<uint16_t>(pair)));
     return values;
 }
 
-// E2M1 is converted in software, on the multiply-add units, which are twice as fast as the others.
+// Before Blackwell, and in stochastic rounding, E2M1 is converted in software, on the multiply-add
+// units, which are twice as fast as the others.
 // Codes 0 to 7 stand for 0, 0.5, 1, 1.5, 2, 3, 4 and 6: the code climbs by 4 as the magnitude goes
 // from 0 to 2, by 2 from there to 4, and by 1 from there to 6. Each ramp is exact.
 inline float e2m1_ramp(float value, int index)
@@ -161,6 +181,35 @@ uint32_t pack_e2m1(const float *values, Round round)
         signs = __funnelshift_l(__float_as_uint(values[i]), signs, 4);
     }
     return (codes - __float_as_uint(WHOLE) * 0x11111111) | (signs & 0x88888888);
+}
+
+// Blackwell's conversion for each byte of a word, or its model on a card that poses as one.
+inline uint32_t convert_to_e2m1(float4 upper, float4 lower)
+{
+    uint32_t codes;
+    if constexpr (COMPILED_CAPABILITY >= 100)
+        asm("{ .reg .b8 x, y, z, w;"
+            "cvt.rn.satfinite.e2m1x2.f32 x, %1, %5; cvt.rn.satfinite.e2m1x2.f32 y, %2, %6;"
+            "cvt.rn.satfinite.e2m1x2.f32 z, %3, %7; cvt.rn.satfinite.e2m1x2.f32 w, %4, %8;"
+            "mov.b32 %0, {x, y, z, w}; }"
+            : "=r"(codes)
+            : "f"(upper.x), "f"(upper.y), "f"(upper.z), "f"(upper.w), "f"(lower.x), "f"(lower.y),
+              "f"(lower.z), "f"(lower.w));
+    else
+        codes = converted_pair(E2M1, upper.x, lower.x) |
+                converted_pair(E2M1, upper.y, lower.y) << 8 |
+                converted_pair(E2M1, upper.z, lower.z) << 16 |
+                converted_pair(E2M1, upper.w, lower.w) << 24;
+    return codes;
+}
+
+// Saturating. The code of a NaN means nothing: the scale has to carry it.
+inline uint32_t pack_e2m1_nearest(const float *eight)
+{
+    if constexpr (CAPABILITY >= 100)
+        return convert_to_e2m1({eight[1], eight[3], eight[5], eight[7]},
+                               {eight[0], eight[2], eight[4], eight[6]});
+    return pack_e2m1(eight, [&](int i) { return e2m1_nearest(eight[i]); });
 }
 
 // Where the values are wanted and not the codes. E2M1's step is half the power of two below the

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/tensor.h"
+#include "device/warp.cuh"
 
 // Shared memory is addressed by 32-bit offsets into the block's window.
 using SharedAddress = uint32_t;
@@ -83,30 +84,50 @@ inline void prefetch_to_l2(const void *address)
 // Four 8x8 matrices of 16-bit values. Lanes 8i to 8i + 7 give the addresses of matrix i's rows.
 inline void store_matrices(SharedAddress row, uint4 matrices)
 {
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
-                 "r"(matrices.x), "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)
-                 : "memory");
+    if constexpr (CAPABILITY >= 90) {
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+                     "r"(matrices.x), "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)
+                     : "memory");
+    } else {
+        const uint32_t pairs[] = {matrices.x, matrices.y, matrices.z, matrices.w};
+#pragma unroll
+        for (int i = 0; i < 4; ++i)
+            store_shared(__shfl_sync(ALL_LANES, row, 8 * i + lane_index() / 4) +
+                             lane_index() % 4 * 4,
+                         pairs[i]);
+        __syncwarp();
+    }
 }
 
 // The same, with each matrix transposed on its way.
 inline void store_matrices_transposed(SharedAddress row, uint4 matrices)
 {
-    asm volatile(
-        "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
-        "r"(matrices.x), "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)
-        : "memory");
-}
-
-inline void add_to_global(float4 *address, const float *four)
-{
-    asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(address), "f"(four[0]),
-                 "f"(four[1]), "f"(four[2]), "f"(four[3])
-                 : "memory");
+    if constexpr (CAPABILITY < 90)
+        store_matrices(row, {transpose_matrix(matrices.x), transpose_matrix(matrices.y),
+                             transpose_matrix(matrices.z), transpose_matrix(matrices.w)});
+    else
+        asm volatile(
+            "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+            "r"(matrices.x), "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)
+            : "memory");
 }
 
 inline void add_to_global(float *address, float value)
 {
     asm volatile("red.global.add.f32 [%0], %1;" ::"l"(address), "f"(value) : "memory");
+}
+
+inline void add_to_global(float4 *address, const float *four)
+{
+    if constexpr (CAPABILITY >= 90) {
+        asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(address), "f"(four[0]),
+                     "f"(four[1]), "f"(four[2]), "f"(four[3])
+                     : "memory");
+    } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i)
+            add_to_global(reinterpret_cast<float *>(address) + i, four[i]);
+    }
 }
 
 // Without the branch that the compiler would take, and that would end its reordering.

@@ -4,6 +4,7 @@ device_sources += files(
   'capability.cuh',
   'capability.cuh',
   'cluster.cuh',
+  'conversions.h',
   'factor_tile.cuh',
   'factor_tile.h',
   'formats.cuh',

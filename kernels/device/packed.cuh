@@ -147,10 +147,10 @@ class PackedWriter
 
     uint32_t e2m1_codes(const float *eight, int row, int col) const
     {
+        if constexpr (!STOCHASTIC)
+            return pack_e2m1_nearest(eight);
         const uint64_t first_pair = row * output.layout.pitch + col / 2;
         return pack_e2m1(eight, [&](int i) {
-            if (!STOCHASTIC)
-                return e2m1_nearest(eight[i]);
             const uint32_t bits = random_bits(key, first_pair | i / 2) >> i % 2 * 16 & 0xFFFF;
             return e2m1_stochastic(eight[i], rounding_threshold(bits));
         });

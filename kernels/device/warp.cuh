@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/portable.h"
+#include "device/capability.cuh"
 
 constexpr uint32_t ALL_LANES = 0xFFFFFFFF;
 
@@ -30,8 +31,11 @@ inline uint32_t transpose_matrix(uint32_t pair)
 inline bool elect_one()
 {
     uint32_t elected;
-    asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.u32 %0, 1, 0, p; }"
-                 : "=r"(elected));
+    if constexpr (CAPABILITY < 90)
+        elected = lane_index() == 0;
+    else
+        asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.u32 %0, 1, 0, p; }"
+                     : "=r"(elected));
     return elected;
 }
 

@@ -1,10 +1,12 @@
-// The software number formats against an independent oracle: the CUDA toolkit's host conversions.
+// The software number formats, the reference's and those of cards without the instructions, against
+// an independent oracle: the CUDA toolkit's host conversions.
 #include <cstdio>
 
 #include <cuda_bf16.h>
 #include <cuda_fp4.h>
 #include <cuda_fp8.h>
 
+#include "device/conversions.h"
 #include "reference/formats.h"
 
 namespace
@@ -40,8 +42,25 @@ void check_rounding(uint32_t bits)
                "the MX scale", bits);
 }
 
+// The toolkit hands a pair's y to the instruction first, and its x second.
+void check_instruction(uint32_t bits)
+{
+    const float2 pair = {float_from(bits), float_from(bits * 0x9E3779B1)};
+    expect(converted_pair(E4M3, pair.y, pair.x) ==
+               __nv_cvt_float2_to_fp8x2(pair, __NV_SATFINITE, __NV_E4M3),
+           "converting to E4M3", bits);
+    expect(converted_pair(E5M2, pair.y, pair.x) ==
+               __nv_cvt_float2_to_fp8x2(pair, __NV_SATFINITE, __NV_E5M2),
+           "converting to E5M2", bits);
+    expect(converted_pair(E2M1, pair.y, pair.x) ==
+               __nv_cvt_float2_to_fp4x2(pair, __NV_E2M1, cudaRoundNearest),
+           "converting to E2M1", bits);
+}
+
 void check_decoding(uint8_t code)
 {
+    expect(same(e4m3_value(0xA500 | code), __half2float(__nv_cvt_fp8_to_halfraw(code, __NV_E4M3))),
+           "converting from E4M3", code);
     expect(same(code_value(E4M3, code), __half2float(__nv_cvt_fp8_to_halfraw(code, __NV_E4M3))),
            "decoding E4M3", code);
     expect(same(code_value(E5M2, code), __half2float(__nv_cvt_fp8_to_halfraw(code, __NV_E5M2))),
@@ -61,8 +80,10 @@ int main()
     // scaled values are f32; and the ties of bf16 itself with their neighbours.
     const uint32_t lower_halves[] = {0x0000, 0x0001, 0x7FFF, 0x8000, 0x8001, 0xFFFF};
     for (uint32_t upper = 0; upper <= 0xFFFF; ++upper)
-        for (const uint32_t lower : lower_halves)
+        for (const uint32_t lower : lower_halves) {
             check_rounding(upper << 16 | lower);
+            check_instruction(upper << 16 | lower);
+        }
     for (int code = 0; code < 256; ++code)
         check_decoding(static_cast<uint8_t>(code));
     return failures != 0;

@@ -50,8 +50,7 @@ static bool dequantize_reference(struct reference *reference, enum phase phase)
 
 static bool emit_forward(struct plan *plan, const struct part *part, struct error *error)
 {
-    if (!check_packing_support(&plan->device, error))
-        return false;
+    (void)error;
     const struct tensor q = packed_tensor(&part->problem);
     const struct launch launch = {
         .kernel = {.source = "ops/quantize/dequantize.cu",

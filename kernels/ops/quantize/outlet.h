@@ -39,15 +39,14 @@ void outlet_describe(const struct outlet *outlet, const char *name,
 /* What one step writes. */
 double outlet_bytes(const struct outlet *outlet);
 
-/* For a GPU variant's setup: starts any state. Fails with UNSUPPORTED on a GPU that cannot pack. */
+/* For a GPU variant's setup: starts any state. */
 bool outlet_add_setup(struct plan *plan, const struct part *part, const struct outlet *outlet,
                       struct error *error);
 
 /* The same where the matrix is an input that setup can read, so that the history starts at its
  * amax, which `measurer` finds. The quantizer is then not `intermediate`. */
-bool outlet_add_measured_setup(struct plan *plan, const struct part *part,
-                               const struct outlet *outlet, struct launch measurer,
-                               struct error *error);
+void outlet_add_measured_setup(struct plan *plan, const struct part *part,
+                               const struct outlet *outlet, struct launch measurer);
 
 /* Adds `producer`, a kernel that includes outlet.cuh and makes the whole matrix, with the small
  * kernels that must come before and after it. Its macros and arguments gain the outlet's. It gets

@@ -16,13 +16,6 @@ static struct job job_for(const struct part *part, const struct outlet *outlet)
     return (struct job){part, outlet, buffers, .amaxes = buffers[QUANTIZE_AMAXES]};
 }
 
-/* NVFP4 needs the conversion too, for its block scales. */
-bool check_packing_support(const struct device *device, struct error *error)
-{
-    return device->capability >= 89 ||
-           fail(error, UNSUPPORTED, "%s has no instruction to convert to FP8", device->name);
-}
-
 /* A plain outlet's quantizer is all zeros, which says no to everything. */
 static void add_macros(struct kernel *kernel, const struct outlet *outlet)
 {
@@ -104,12 +97,12 @@ bool outlet_add_setup(struct plan *plan, const struct part *part, const struct o
 {
     const struct job job = job_for(part, outlet);
     add_start(plan, &job, 0);
-    return !outlet_packs(outlet) || check_packing_support(&plan->device, error);
+    (void)error;
+    return true;
 }
 
-bool outlet_add_measured_setup(struct plan *plan, const struct part *part,
-                               const struct outlet *outlet, struct launch measurer,
-                               struct error *error)
+void outlet_add_measured_setup(struct plan *plan, const struct part *part,
+                               const struct outlet *outlet, struct launch measurer)
 {
     /* Only x, since the rest have yet to be written. */
     const buffer_id x[QUANTIZE_OPERAND_COUNT] = {part->buffers[outlet->first_operand]};
@@ -119,7 +112,6 @@ bool outlet_add_measured_setup(struct plan *plan, const struct part *part,
     ADD_CHORE("quantize_clear", 1, POINTER_ARGUMENT(0, 0), VIEW_ARGUMENT(measuring.amaxes));
     add_pass(plan, &measuring, measurer, false);
     add_start(plan, &job, measuring.amaxes);
-    return check_packing_support(&plan->device, error);
 }
 
 static void begin_delayed_step(struct plan *plan, const struct job *job, struct launch producer)
@@ -157,7 +149,9 @@ void outlet_add_passes(struct plan *plan, const struct part *part, const struct 
         add_pass(plan, &job, passes[i], false);
     if (job.band_sums)
         add_sum_of_bands(plan, job.band_sums, job.buffers[QUANTIZE_SUMS]);
-    plan->emulated |= outlet_packs(outlet) && in_nvfp4(quantizer); /* E2M1 is rounded in software */
+    plan->emulated |=
+        outlet_packs(outlet) &&
+        !packs_natively(&plan->device, quantize_copy(quantizer, STRAIGHT).format.element);
 }
 
 void outlet_add_producer(struct plan *plan, const struct part *part, const struct outlet *outlet,

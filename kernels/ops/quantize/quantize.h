@@ -74,9 +74,6 @@ struct problem quantize_problem(enum precision precision, struct quantize_shape 
 struct problem quantizer_for(const struct problem *layer, enum role role,
                              struct quantize_shape shape);
 
-/* For any kernel that writes a packed tensor: fails with UNSUPPORTED on a GPU that cannot. */
-bool check_packing_support(const struct device *device, struct error *error);
-
 extern const struct op quantize_op;
 extern const struct variant quantize_tiled;
 

@@ -63,8 +63,8 @@ static bool emit_setup(struct plan *plan, const struct part *part, struct error 
     const struct outlet outlet = outlet_for(part);
     if (!with_delayed_scaling(problem) || quantize_shape_of(problem)->intermediate)
         return outlet_add_setup(plan, part, &outlet, error);
-    return outlet_add_measured_setup(plan, part, &outlet, launch_for(problem, "quantize_amax"),
-                                     error);
+    outlet_add_measured_setup(plan, part, &outlet, launch_for(problem, "quantize_amax"));
+    return true;
 }
 
 static bool emit_forward(struct plan *plan, const struct part *part, struct error *error)

@@ -108,12 +108,10 @@ static bool emit_fused(struct plan *plan, const struct part *part, struct error 
         add_rotation(plan, part, x, part->buffers[ROPE_Y]);
         return true;
     }
-    if (!check_packing_support(&plan->device, error))
-        return false;
     if (x.geometry.head_dim % STRIP != 0)
         return fail(error, UNSUPPORTED, "head_dim=%d is not a multiple of %d, which packing needs",
                     x.geometry.head_dim, STRIP);
-    plan->emulated |= in_nvfp4(&part->problem); /* E2M1 is rounded in software */
+    plan->emulated |= !packs_natively(&plan->device, in_nvfp4(&part->problem) ? E2M1 : E4M3);
 
     const struct argument amax =
         POINTER_ARGUMENT(plan_scratch(plan, "amax", plain_tensor(F32, 1, 1)), 0);
