@@ -6,6 +6,7 @@
 #include "cli/workload.h"
 #include "core/system.h"
 #include "measure/supervisor.h"
+#include "reference/instruction.h"
 #include "results/row.h"
 
 struct selftest {
@@ -188,6 +189,26 @@ static bool check_all(struct selftest *test, struct error *error)
     return ok;
 }
 
+/* Every NVFP4 kernel of a card that has the instruction rests on it, so its verdict comes first. */
+static void check_instruction(struct selftest *test, int ordinal)
+{
+    if (!multiplies_natively(&test->device, E2M1))
+        return;
+    struct error why;
+    struct machine *gpu = machine_open(ordinal, &why);
+    const char *what =
+        is_posing(&test->device) ? "the NVFP4 instruction's model" : "the NVFP4 instruction";
+    if (gpu && check_block_scaled_instruction(gpu, &why)) {
+        printf("%s agrees with the PTX ISA\n", what);
+    } else {
+        /* A card in exclusive mode belongs to the worker. */
+        printf("%s: %s: %s\n", gpu ? "FAILED" : "warning, not checked", what, why.message);
+        test->failures += gpu != NULL;
+    }
+    fflush(stdout);
+    machine_close(gpu);
+}
+
 static bool summarise(const struct selftest *test, struct error *error)
 {
     const bool passed = test->failures == 0 && test->counts[OK] > 0;
@@ -216,6 +237,7 @@ static bool selftest(const struct arguments *arguments, struct error *error)
     if (!test.supervisor)
         return false;
     test.device = supervisor_environment(test.supervisor)->device;
+    check_instruction(&test, supervisor_environment(test.supervisor)->ordinal);
 
     const bool large = is_gpu(&test.device) && !arguments->quick;
     bool ok = true;

@@ -1,6 +1,7 @@
 kernel_sources += files(
   'checker.c',
   'formula.c',
+  'instruction.c',
   'intervals.c',
   'launch.c',
   'reference.c',
@@ -13,6 +14,8 @@ device_sources += files(
   'formats.h',
   'formula.h',
   'grid.h',
+  'instruction.cu',
+  'instruction.h',
   'interval_passes.h',
   'matmul.h',
   'passes.cu',

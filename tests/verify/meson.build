@@ -1,4 +1,4 @@
-foreach name : ['chain', 'checker', 'formulas', 'outlets', 'randomness', 'slabs', 'walk']
+foreach name : ['chain', 'checker', 'formulas', 'instruction', 'outlets', 'randomness', 'slabs', 'walk']
   test(name, executable('test_' + name, 'test_' + name + '.c', 'rig.c',
     dependencies: [harness, cmocka],
   ), suite: 'verify', timeout: 120)
