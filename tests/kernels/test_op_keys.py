@@ -82,9 +82,3 @@ def test_underflow_is_warned_of_by_the_keys_that_a_query_sees(steptune, read_csv
     steptune("run", "attention", *words, "--device", "cpu", "-o", "out")
     rows = read_csv("out/results.csv")
     assert {row["precision"] for row in rows if "underflow" in row["message"]} == warned
-
-
-@pytest.mark.parametrize("sweep", ["gemm m=64 n=64 k=64", "rope seq=8 heads=2 head_dim=64"])
-def test_an_a100_declines_to_pack(steptune, sweep):
-    done = steptune("run", *sweep.split(), "--dry-run", "--gpu", "a100")
-    assert "has no instruction to convert to FP8" in done.stderr

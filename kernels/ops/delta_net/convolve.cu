@@ -71,7 +71,7 @@ struct Convolver {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(WALK_THREADS, 4)
+extern "C" __global__ void __launch_bounds__(WALK_THREADS, CAPABILITY < 100 ? 4 : 3)
     delta_convolve(delta_geometry geometry, const int32_t *cu_seqlens, view x, const uint16_t *conv,
                    view heads)
 {

@@ -249,8 +249,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     const int token = threadIdx.x, row = unit.tokens.start + min(token, unit.tokens.count - 1);
     const RawGates raw(geometry, x, a_log, dt_bias, row, unit.head);
 
+    // Unrolled, the later requests would keep the addresses of the first ones, and spill.
     Share share{shared};
-#pragma unroll
+#pragma unroll(STAGES < SLICES ? 1 : SLICES)
     for (int slice = 0; slice < SLICES; ++slice) {
         wait_for_copies<STAGES - 1>();
         __syncthreads();

@@ -15,7 +15,8 @@ constexpr int cast_blocks(bool aligned)
                              (Outlet::DELAYED && !Outlet::WANTS[TRANSPOSED] && !Outlet::SUMS);
     const bool sums_beside_nvfp4 =
         Outlet::SUMS && Outlet::WANTS[TRANSPOSED] && Outlet::ELEMENT == E2M1;
-    return keeps_patch || sums_beside_nvfp4 || !aligned ? 2 : 3;
+    const bool transposes_on_blackwell = Outlet::WANTS[TRANSPOSED] && CAPABILITY >= 100;
+    return keeps_patch || sums_beside_nvfp4 || transposes_on_blackwell || !aligned ? 2 : 3;
 }
 
 template <int COPY>

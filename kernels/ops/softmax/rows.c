@@ -44,9 +44,14 @@ void spread_reread_row(int64_t length, struct row_tuning *tuning)
         tuning->threads = workers_for(vectors_each(length, 1), 4, LEAST_THREADS, MOST_THREADS);
 }
 
+int64_t held_vectors(int64_t length, const struct row_tuning *tuning)
+{
+    return vectors_each(length, tuning->threads * tuning->cluster);
+}
+
 bool row_fits(int64_t length, const struct row_tuning *tuning)
 {
-    const int64_t vectors = vectors_each(length, tuning->threads * tuning->cluster);
+    const int64_t vectors = held_vectors(length, tuning);
     return vectors <= MOST_VECTORS &&
            resident_blocks((int)tuning->threads, (int)vectors, tuning->keep == KEEP_WEIGHTS) > 0;
 }
@@ -96,8 +101,7 @@ static struct launch launch_of(const char *entry, const struct logit_rows *rows,
 struct launch held_rows_launch(const char *entry, const struct logit_rows *rows,
                                const struct row_tuning *tuning)
 {
-    return launch_of(entry, rows, *tuning,
-                     vectors_each(rows->length, tuning->threads * tuning->cluster));
+    return launch_of(entry, rows, *tuning, held_vectors(rows->length, tuning));
 }
 
 struct launch reread_rows_launch(const char *entry, const struct logit_rows *rows,

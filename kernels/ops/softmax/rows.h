@@ -23,6 +23,9 @@ struct row_tuning {
 void spread_held_row(int64_t length, const struct device *device, struct row_tuning *tuning);
 void spread_reread_row(int64_t length, struct row_tuning *tuning);
 
+/* Of each thread. */
+int64_t held_vectors(int64_t length, const struct row_tuning *tuning);
+
 bool row_fits(int64_t length, const struct row_tuning *tuning);
 
 /* Fails with UNSUPPORTED, and may point to the variant `otherwise`. */

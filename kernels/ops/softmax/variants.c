@@ -47,11 +47,24 @@ static void complete_one_read(const struct problem *problem, const struct device
     spread_held_row(cols, device, tuning);
 }
 
+/* Long division and a table's look-ups take more registers than the other arithmetic. */
+static bool check_room_to_work(const struct logit_rows *rows, const struct row_tuning *tuning,
+                               struct error *error)
+{
+    enum { MOST_VECTORS = 12 };
+    return (rows->recipe.divide != DIVIDE_RESTORING && rows->recipe.exp != BY_TABLE) ||
+           held_vectors(rows->length, tuning) <= MOST_VECTORS ||
+           fail(
+               error, UNSUPPORTED,
+               "the row leaves too few registers for this arithmetic; three_pass takes any length");
+}
+
 static bool emit_one_read(struct plan *plan, const struct part *part, struct error *error)
 {
     const struct logit_rows rows = rows_of(&part->problem);
     const struct row_tuning *tuning = (const struct row_tuning *)&part->choice.tuning;
     return check_row_is_held(rows.length, &plan->device, tuning, "three_pass", error) &&
+           check_room_to_work(&rows, tuning, error) &&
            add_launch(plan, part, "ops/softmax/one_read.cu",
                       held_rows_launch("softmax_one_read", &rows, tuning));
 }
