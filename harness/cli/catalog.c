@@ -230,13 +230,43 @@ static json_t *describe_models(void)
     return models;
 }
 
+const char *precision_support(const struct device *device, enum precision precision)
+{
+    static const enum element elements[PRECISION_COUNT] = {BF16, E4M3, E2M1};
+    if (multiplies_natively(device, elements[precision]))
+        return "native";
+    return device->capability >= 100 ? "cuBLASLt" : "emulated";
+}
+
+json_t *catalog_card(const char *name, const struct device *device)
+{
+    json_t *card = json_pack("{ss ss sI}", "name", name, "arch", device->arch, "shared_bytes",
+                             (json_int_t)device->shared_bytes);
+    for (enum precision precision = 0; precision < PRECISION_COUNT; ++precision)
+        json_object_set_new(card, precision_names[precision],
+                            json_string(precision_support(device, precision)));
+    return card;
+}
+
+static json_t *describe_cards(void)
+{
+    json_t *cards = json_array();
+    struct device device;
+    const char *word;
+    for (size_t i = 0; (word = card_word_at(i)); ++i)
+        if (device_describe(word, &device, &(struct error){0}))
+            json_array_append_new(cards, catalog_card(word, &device));
+    return cards;
+}
+
 json_t *catalog_create(const struct op *only)
 {
     json_t *listed = json_array();
     for (const struct op *const *op = ops; *op; ++op)
         if (!only || *op == only)
             json_array_append_new(listed, describe_op(*op));
-    return must_have(json_pack("{si ss so so so}", FORMAT_VERSION_NAME, FORMAT_VERSION, "steptune",
-                               program_version, "ops", listed, "models", describe_models(),
-                               "measure_keys", describe_keys(measure_keys, false)));
+    return must_have(json_pack("{si ss so so so so}", FORMAT_VERSION_NAME, FORMAT_VERSION,
+                               "steptune", program_version, "ops", listed, "models",
+                               describe_models(), "cards", describe_cards(), "measure_keys",
+                               describe_keys(measure_keys, false)));
 }

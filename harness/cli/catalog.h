@@ -3,7 +3,14 @@
 
 #include <jansson.h>
 
+#include "core/device.h"
 #include "core/op.h"
 
-/* Returns a new object: the op `only`, or all if that is NULL, and the measure keys. */
+/* Returns a new object: the op `only`, or all if that is NULL; models, cards and measure keys. */
 json_t *catalog_create(const struct op *only);
+
+/* "native"; "cuBLASLt" where only that library reaches the card's units for it; or "emulated". */
+const char *precision_support(const struct device *device, enum precision precision);
+
+/* A new object, like those of the catalog's "cards". */
+json_t *catalog_card(const char *name, const struct device *device);

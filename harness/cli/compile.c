@@ -116,10 +116,11 @@ static bool inspect(struct compilation *compilation, size_t index, struct error 
         grid_format(grid, "%" PRId64, shared_bytes);
         grid_format(grid, "%" PRId64, resources.stack_bytes);
         grid_format(grid, "%" PRId64, resources.spill_bytes);
+        grid_format(grid, "%s", *resources.products ? resources.products : "-");
         compilation->faults[index] = fits ? find_fault(compilation, &resources, shared_bytes)
                                           : pool_copy(&compilation->pool, error->message);
     } else {
-        for (int i = 0; i < 4; ++i)
+        for (int i = 0; i < 5; ++i)
             grid_text(grid, "-");
         compilation->faults[index] = pool_copy(&compilation->pool, error->message);
     }
@@ -160,6 +161,7 @@ static bool compile_all(struct compilation *compilation, struct error *error)
     grid_right(grid, "shared");
     grid_right(grid, "stack");
     grid_right(grid, "spills");
+    grid_left(grid, "products");
     grid_left(grid, "macros");
     compilation->faults = pool_allocate(&compilation->pool, count, sizeof(char *));
     bool ok = true;
@@ -213,11 +215,12 @@ const struct command compile_command = {
     .words = "SWEEP",
     .summary = "show the registers, shared memory and spills of a sweep's kernels",
     .details =
-        "Compiles every kernel of a sweep, which needs no GPU, and shows its registers and its\n"
-        "bytes of shared memory, stack and spills. Exits with 1 if one does not compile, spills,\n"
-        "has serialised wgmma (a C75xx message) or needs more shared memory than the card has,\n"
-        "if a default tuning does not fit the card, and if every candidate is "
-        "unsupported.\n\n" SWEEP_DETAILS,
+        "Compiles every kernel of a sweep, which needs no GPU, and shows its registers, its bytes\n"
+        "of shared memory, stack and spills, and its tensor-core instructions. Exits with 1 if "
+        "one\n"
+        "does not compile, spills, has serialised wgmma (a C75xx message) or needs more shared\n"
+        "memory than the card has, if a default tuning does not fit the card, and if every\n"
+        "candidate is unsupported.\n\n" SWEEP_DETAILS,
     .fewest_words = 1,
     .most_words = ANY_NUMBER,
     .options =

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/catalog.h"
 #include "cli/command.h"
 #include "cli/workload.h"
 #include "core/system.h"
@@ -57,6 +58,8 @@ static void check_gpu(struct checkup *checkup, const struct environment *environ
                             format_bytes(device->memory_bytes, memory)));
     if (environment->other_processes > 0)
         add_line(checkup, "", "busy", "another process is using it, which disturbs the times");
+    for (enum precision precision = 0; precision < PRECISION_COUNT; ++precision)
+        add_present(checkup, precision_names[precision], precision_support(device, precision));
     add_present(checkup, "driver", pool_format(&checkup->pool, "for CUDA %s", environment->cuda));
     add_version(checkup, "NVML", environment->driver, false,
                 "energy and other processes go unseen; it comes with the driver (libnvidia-ml)");

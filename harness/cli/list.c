@@ -1,6 +1,8 @@
 #include "cli/catalog.h"
 #include "cli/command.h"
+#include "measure/cards.h"
 #include "measure/fields.h"
+#include "measure/supervisor.h"
 #include "report/grid.h"
 
 /* A value as a user would write it, and an array's with commas between. */
@@ -86,22 +88,50 @@ static void write_operands(struct pool *pool, const json_t *operands)
     grid_write(&grid, stdout);
 }
 
+/* A line for each object: its name, and the members `columns`, which end with NULL. */
+static void write_objects(struct pool *pool, const char *heading, const json_t *objects,
+                          const char *const *columns)
+{
+    struct grid grid = {.pool = pool};
+    grid_left(&grid, heading);
+    for (const char *const *column = columns; *column; ++column)
+        grid_right(&grid, *column);
+    for (size_t i = 0; i < json_array_size(objects); ++i) {
+        grid_text(&grid, text_at(json_array_get(objects, i), "name"));
+        for (const char *const *column = columns; *column; ++column)
+            grid_text(&grid, spell_at(pool, json_array_get(objects, i), *column));
+    }
+    putchar('\n');
+    grid_write(&grid, stdout);
+}
+
 static void write_models(struct pool *pool, const json_t *catalog)
 {
     static const char *const columns[] = {"parameters", "layers",   "hidden", "ffn", "heads",
                                           "kv_heads",   "head_dim", "vocab",  NULL};
-    struct grid grid = {.pool = pool};
-    grid_left(&grid, "model");
-    for (const char *const *column = columns; *column; ++column)
-        grid_right(&grid, *column);
-    const json_t *models = json_object_get(catalog, "models");
-    for (size_t i = 0; i < json_array_size(models); ++i) {
-        grid_text(&grid, text_at(json_array_get(models, i), "name"));
-        for (const char *const *column = columns; *column; ++column)
-            grid_text(&grid, spell_at(pool, json_array_get(models, i), *column));
-    }
-    putchar('\n');
-    grid_write(&grid, stdout);
+    write_objects(pool, "model", json_object_get(catalog, "models"), columns);
+}
+
+/* One that does not open is left for `doctor` to explain. */
+static void add_own_card(json_t *cards)
+{
+    struct measure_settings settings = {0};
+    keys_preset(measure_keys, &settings);
+    struct supervisor *supervisor =
+        has_nvidia_card() ? supervisor_start("cuda:0", &settings, &(struct error){0}) : NULL;
+    if (!supervisor)
+        return;
+    json_array_insert_new(cards, 0,
+                          catalog_card("this one", &supervisor_environment(supervisor)->device));
+    supervisor_stop(supervisor);
+}
+
+static void write_cards(struct pool *pool, const json_t *catalog)
+{
+    static const char *const columns[] = {"arch", "shared_bytes", "bf16", "fp8", "nvfp4", NULL};
+    json_t *cards = json_object_get(catalog, "cards");
+    add_own_card(cards);
+    write_objects(pool, "card", cards, columns);
 }
 
 static void write_op(struct pool *pool, const json_t *op)
@@ -145,6 +175,7 @@ static void write_ops(struct pool *pool, const json_t *catalog)
     }
     grid_write(&grid, stdout);
     write_models(pool, catalog);
+    write_cards(pool, catalog);
     write_keys(pool, "measure key", json_object_get(catalog, "measure_keys"), 0);
     puts("\n\"steptune list OP\" shows an op's keys, tensors and tunings.");
 }
@@ -174,9 +205,9 @@ const struct command list_command = {
     .name = "list",
     .words = "[OP]",
     .summary = "show the ops, or one op's keys, tensors and variants",
-    .details =
-        "Shows the ops, the built-in models and the keys that set how a run measures, or one\n"
-        "op's keys, tensors, variants and tunings.\n",
+    .details = "Shows the ops, the built-in models, what is native on each card and the keys that "
+               "set how\n"
+               "a run measures; or one op's keys, tensors, variants and tunings.\n",
     .most_words = 1,
     .options =
         (const struct option[]){

@@ -26,6 +26,15 @@ static const struct card cards[] = {
     {"h200", "NVIDIA H200", 90, 132, 227, 60, 140, {989, 1979}, 4800},
     {"b200", "NVIDIA B200", 100, 148, 227, 126, 178, {2250, 4500, 9000}, 7700},
     {"rtx5090", "NVIDIA GeForce RTX 5090", 120, 170, 99, 96, 32, {209.5, 419, 1676}, 1792},
+    {"rtxpro6000",
+     "NVIDIA RTX PRO 6000 Blackwell Workstation Edition",
+     120,
+     188,
+     99,
+     128,
+     95,
+     {503.8, 1007.6, 2015.2},
+     1792},
 };
 
 /* From Hopper on, the suffix unlocks the instructions that the fast kernels need. */
@@ -155,10 +164,26 @@ bool names_posing_device(const char *name)
     return strstr(name, POSE_JOINT "sm_") != NULL;
 }
 
-/* Only the data-centre chips have one rate for all their cards. */
-static double bf16_flops_per_cycle(int capability)
+/* Of one SM, or zero where that is not known. Where the sums are f32, a GeForce has half the rate
+ * of its chip's other cards, but not in NVFP4. */
+static double flops_per_cycle(const struct device *device, enum precision precision)
 {
-    return capability == 80 ? 2048 : capability == 90 ? 4096 : capability == 100 ? 8192 : 0;
+    static const struct {
+        int capability;
+        double rates[PRECISION_COUNT];
+    } chips[] = {
+        {80, {2048}},
+        {86, {1024}},
+        {89, {1024, 2048}},
+        {90, {4096, 8192}},
+        {100, {8192, 16384, 32768}},
+        {120, {1024, 2048, 4096}},
+    };
+    const bool halved = strstr(device->name, "GeForce") && precision != PRECISION_NVFP4;
+    for (size_t index = 0; index < COUNT_OF(chips); ++index)
+        if (chips[index].capability == device->capability)
+            return chips[index].rates[precision] / (halved ? 2 : 1);
+    return 0;
 }
 
 void device_complete(struct device *device, double clock_hz)
@@ -171,9 +196,7 @@ void device_complete(struct device *device, double clock_hz)
             return;
         }
     }
-    const double bf16 =
-        bf16_flops_per_cycle(device->capability) * device->multiprocessors * clock_hz;
-    device->peak_flops[PRECISION_BF16] = bf16;
-    device->peak_flops[PRECISION_FP8] = device->capability >= 90 ? 2 * bf16 : 0;
-    device->peak_flops[PRECISION_NVFP4] = device->capability >= 100 ? 4 * bf16 : 0;
+    for (enum precision precision = 0; precision < PRECISION_COUNT; ++precision)
+        device->peak_flops[precision] =
+            flops_per_cycle(device, precision) * device->multiprocessors * clock_hz;
 }

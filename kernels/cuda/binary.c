@@ -111,8 +111,9 @@ struct kernel_resources binary_resources(const struct binary *binary, const char
     struct kernel_resources resources = {0};
     struct signature signature;
     char quoted[SYMBOL_CAPACITY + 2], line[2 * SYMBOL_CAPACITY];
-    snprintf(quoted, sizeof quoted, "'%s'",
-             signature_read(binary->log, &signature) ? signature.symbol : entry);
+    const char *symbol = signature_read(binary->log, &signature) ? signature.symbol : entry;
+    snprintf(quoted, sizeof quoted, "'%s'", symbol);
+    products_read(binary->log, symbol, resources.products);
     bool inside = false;
     for (const char *rest = binary->log; *rest; rest += strspn(rest, "\n")) {
         const int length = (int)strcspn(rest, "\n");

@@ -8,7 +8,7 @@
 
 #include "core/system.h"
 
-#define FORMAT "steptune cubin 1"
+#define FORMAT "steptune cubin 2"
 
 enum { MAX_ENTRY_BYTES = 1 << 30 };
 

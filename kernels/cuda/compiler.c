@@ -19,7 +19,8 @@
     X(nvrtcVersion) X(nvrtcGetErrorString) \
     X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram) \
     X(nvrtcAddNameExpression) X(nvrtcGetLoweredName) \
-    X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+    X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) \
+    X(nvrtcGetPTXSize) X(nvrtcGetPTX)
 /* clang-format on */
 
 static struct {
@@ -231,6 +232,20 @@ static bool fetch_cubin(nvrtcProgram program, struct binary *binary, struct erro
                          : out_of_host_memory(error);
 }
 
+static bool fetch_products(nvrtcProgram program, struct binary *binary, struct error *error)
+{
+    size_t bytes;
+    if (!NVRTC_CALL(error, nvrtcGetPTXSize, program, &bytes))
+        return false;
+    char *ptx = calloc(bytes + 1, 1);
+    if (!ptx)
+        return out_of_host_memory(error);
+    const bool noted =
+        NVRTC_CALL(error, nvrtcGetPTX, program, ptx) && products_note(&binary->log, ptx, error);
+    free(ptx);
+    return noted;
+}
+
 static bool fetch_signature(nvrtcProgram program, struct binary *binary, struct error *error)
 {
     const char *symbol, *parameters;
@@ -291,7 +306,7 @@ static bool compile_program(nvrtcProgram program, const struct unit *unit, struc
             return false;
     }
     if (result == NVRTC_SUCCESS)
-        return fetch_cubin(program, binary, error) &&
+        return fetch_cubin(program, binary, error) && fetch_products(program, binary, error) &&
                (!unit->probed || fetch_signature(program, binary, error));
     nvrtc_check(result, "nvrtcCompileProgram", error);
     if (result == NVRTC_ERROR_COMPILATION || result == NVRTC_ERROR_INVALID_OPTION)

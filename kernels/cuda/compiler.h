@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/step.h"
+#include "cuda/products.h"
 
 /* NVRTC's. Fails with BAD_ENVIRONMENT. */
 bool compiler_version(int *major, int *minor, struct error *error);
@@ -15,7 +16,7 @@ uint64_t kernel_identity(const struct kernel *kernel);
 struct binary {
     void *cubin;
     size_t bytes;
-    char *log; /* NVRTC's, ptxas's, and a foreign kernel's signature; kept in the cache too */
+    char *log; /* NVRTC's, ptxas's, the products and a foreign kernel's signature; cached too */
 };
 
 /* `arch` is a device's, with any pose. Fails with COMPILE_ERROR and NVRTC's message, or with
@@ -33,6 +34,7 @@ struct kernel_resources {
     int registers;
     int64_t static_shared_bytes, stack_bytes, spill_bytes;
     char advisory[256]; /* the first C75xx message, which means serialised wgmma; or empty */
+    char products[PRODUCTS_CAPACITY];
 };
 
 struct kernel_resources binary_resources(const struct binary *binary, const char *entry);

@@ -181,7 +181,8 @@ def test_compile_lists_each_kernel_once(steptune, nvrtc):
     sweep = ["gemm", "m=4096,8192", "n=4096", "k=4096", "precision=bf16", "variant=hopper"]
     done = steptune("compile", *sweep, "tile_n=128", "cluster=1", "stages=3,4", "--arch", "sm_90a")
     heading, *kernels = (line.split() for line in done.stdout.splitlines())
-    assert heading == ["kernel", "registers", "shared", "stack", "spills", "macros"]
+    assert heading == ["kernel", "registers", "shared", "stack", "spills", "products", "macros"]
+    assert [kernel[5] for kernel in kernels] == ["wgmma.bf16"] * 2
     assert ["stages=3" in kernel for kernel in kernels] == [True, False]
     assert 0 < int(kernels[0][1]) < 256
     assert 0 < int(kernels[0][2]) < int(kernels[1][2])

@@ -150,3 +150,8 @@ def test_the_picks_replace_no_file_of_their_run(steptune, tmp_path, results):
         assert "would overwrite" in steptune("pick", results, "-o", file, check=2).stderr
         assert file.read_bytes() == before
     steptune("pick", results, "-o", "out/picks.json")
+
+
+def test_nothing_is_picked_from_a_card_that_posed(pick):
+    done, file = pick([row(4096, "bf16", "cublaslt", 9, device="Imaginary GPU as sm_80")], check=3)
+    assert "stand for neither card" in done.stderr and file is None
