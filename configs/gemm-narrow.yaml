@@ -2,6 +2,7 @@
 # beside cuBLASLt's best algorithm.
 version: 1
 name: gemm-narrow
+defaults: {variant: [hopper, cublaslt]}
 sweeps:
   # A linear layer with few tokens.
   - op: gemm

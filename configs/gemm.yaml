@@ -1,6 +1,7 @@
 # The GEMMs of a transformer's linear layers: our Hopper kernel beside cuBLASLt's best algorithm.
 version: 1
 name: gemm
+defaults: {variant: [hopper, cublaslt]}
 sweeps:
   # In bf16 the operands lie differently in a layer's forward, dgrad and wgrad.
   - op: gemm

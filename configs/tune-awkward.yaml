@@ -3,7 +3,7 @@
 #     steptune tune configs/tune-awkward.yaml --budget 12s
 version: 1
 name: tune-awkward
-defaults: {precision: bf16}
+defaults: {precision: bf16, variant: [hopper, cublaslt]}
 sweeps:
   - op: gemm
     cases:

@@ -60,6 +60,17 @@ const struct variant *variant_find(const struct op *op, const char *name, struct
     return NULL;
 }
 
+const struct variant *preferred_variant(const struct op *op, const struct device *device, int rank)
+{
+    for (int leading = 1; leading >= 0; --leading)
+        for (const struct variant *const *variant = op->variants; *variant; ++variant) {
+            const bool leads = (*variant)->leads_on && (*variant)->leads_on(device);
+            if (leads == leading && (*variant)->runs_on(device) && rank-- == 0)
+                return *variant;
+        }
+    return NULL;
+}
+
 bool on_cpu(const struct device *device)
 {
     return !is_gpu(device);

@@ -80,6 +80,8 @@ struct variant {
     const struct key *tuning_keys; /* may be NULL */
 
     bool (*runs_on)(const struct device *device);
+    /* Optional: whether on this device it is preferred to those that its op lists before it. */
+    bool (*leads_on)(const struct device *device);
 
     /* Optional: gives a value to each field of `tuning` that is zero. */
     void (*complete_tuning)(const struct problem *problem, const struct device *device,
@@ -170,6 +172,10 @@ extern const struct op *const ops[];
 /* These take any letter case, and fail with BAD_INPUT and the nearest valid word. */
 const struct op *op_find(const char *name, struct error *error);
 const struct variant *variant_find(const struct op *op, const char *name, struct error *error);
+
+/* Counts through the op's variants that run on the device, the preferred one first. Returns NULL
+ * after the last. */
+const struct variant *preferred_variant(const struct op *op, const struct device *device, int rank);
 
 /* Ready-made answers to `runs_on`. */
 bool on_cpu(const struct device *device);

@@ -149,14 +149,13 @@ static bool emit_first_variant(struct plan *plan, struct part *part, struct erro
     const struct op *op = part->problem.op;
     const struct checkpoint checkpoint = checkpoint_of(plan);
     char reasons[sizeof error->message] = "";
-    for (const struct variant *const *variant = op->variants; *variant; ++variant) {
-        if (!(*variant)->runs_on(&plan->device))
-            continue;
-        if (emit_choice(plan, part, (struct choice){.variant = *variant}, error))
+    const struct variant *variant;
+    for (int rank = 0; (variant = preferred_variant(op, &plan->device, rank)); ++rank) {
+        if (emit_choice(plan, part, (struct choice){.variant = variant}, error))
             return true;
         if (error->status != UNSUPPORTED)
             return false;
-        text_append(reasons, sizeof reasons, "%s%s: %s", reasons[0] ? "; " : "", (*variant)->name,
+        text_append(reasons, sizeof reasons, "%s%s: %s", reasons[0] ? "; " : "", variant->name,
                     error->message);
         roll_back(plan, &checkpoint);
     }

@@ -203,9 +203,10 @@ static const struct variant *settle_variant(const char *text, const char *path, 
     }
     if (asked)
         return asked;
-    for (const struct variant *const *variant = op->variants; *variant; ++variant)
-        if ((*variant)->runs_on(device) && has_keys(*variant, text, path))
-            return *variant;
+    const struct variant *variant;
+    for (int rank = 0; (variant = preferred_variant(op, device, rank)); ++rank)
+        if (has_keys(variant, text, path))
+            return variant;
     fail(error, UNSUPPORTED, "no variant of %s on %s has those tuning keys", op->name,
          device->name);
     return NULL;

@@ -34,3 +34,10 @@ PORTABLE float e4m3_value(uint32_t code)
     const float scaled = float_from((code & 0x80) << 24 | (code & 0x7F) << 20);
     return (code & 0x7F) == 0x7F ? not_a_number() : scaled * 0x1p120f;
 }
+
+/* Likewise, times 2^-112. No conversion makes E5M2's infinities, so those are NaN too. */
+PORTABLE float e5m2_value(uint32_t code)
+{
+    const float scaled = float_from((code & 0x80) << 24 | (code & 0x7F) << 21);
+    return (code & 0x7C) == 0x7C ? not_a_number() : scaled * 0x1p112f;
+}

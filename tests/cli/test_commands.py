@@ -103,7 +103,7 @@ def test_a_dry_run_prints_only_names_and_writes_nothing(steptune, tmp_path):
     sweep = ["gemm", "m=4096", "n=4096", "k=4096", "precision=bf16"]
     done = steptune("run", "--gpu=h100", *sweep[:2], "--dry-run", *sweep[2:], "-o", "out")
     assert done.stdout.splitlines() == [
-        f"{' '.join(sweep)} variant={variant}" for variant in ("hopper", "cublaslt")
+        f"{' '.join(sweep)} variant={variant}" for variant in ("hopper", "cublaslt", "portable")
     ]
     assert re.match(r"2 candidates on .*H100.*, peak memory \d.* MiB, about \d+ s\n", done.stderr)
     assert not list(tmp_path.iterdir())

@@ -1,3 +1,3 @@
-foreach name : ['attention_work', 'layer_plans', 'narrow', 'tile_order']
+foreach name : ['attention_work', 'layer_plans', 'narrow', 'portable', 'tile_order']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [kernels, cmocka]))
 endforeach

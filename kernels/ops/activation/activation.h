@@ -50,10 +50,14 @@ extern const struct op activation_op;
 /* Each declines what it cannot do, which is how a composite finds the most that can be fused.
  *
  *     elementwise  k = 0, DELIVER_PLAIN, in any size and on any GPU
- *     hopper       k > 0, in gemm's main loop
- *     cublaslt     k > 0, DELIVER_PLAIN, where the library has the epilogue */
+ *     hopper       k > 0, in the Hopper gemm's main loop
+ *     cublaslt     k > 0, DELIVER_PLAIN, where the library has the epilogue
+ *     portable     k > 0, DELIVER_PLAIN, in the portable gemm's epilogue */
 extern const struct variant activation_elementwise, activation_hopper, activation_cublaslt,
-    activation_on_cpu;
+    activation_portable, activation_on_cpu;
+
+/* Fails with UNSUPPORTED unless there is a product whose sizes suit a fused kernel of ours. */
+bool activation_check_fusion(const struct problem *problem, bool is_narrow, struct error *error);
 
 int64_t activation_reference_bytes(const struct problem *problem, int slab_side);
 /* Whether `hopper` can make this delivery, given sizes that suit it. It measures under a scaling

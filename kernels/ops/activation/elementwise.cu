@@ -1,11 +1,10 @@
 // An activation and its derivative, in pieces of eight columns that are counted along the rows of
 // h. A thread starts the loads of all its pieces before it works on any.
-#include "device/memory.cuh"
 #include "ops/activation/octets.cuh"
 
 constexpr int THREADS = ST_THREADS, PIECES = ST_PIECES;
 constexpr activation ACTIVATION = activation(ST_ACTIVATION);
-constexpr bool ALIGNED = ST_ALIGNED, GATED = is_gated(ACTIVATION);
+constexpr bool ALIGNED = ST_ALIGNED;
 
 // Left to aim for more, ptxas saves registers by putting off loads.
 constexpr int RESIDENT_BLOCKS = 4;
@@ -24,29 +23,15 @@ inline Place place_of(const view &h, int piece)
             static_cast<int>(offset % across * 8)};
 }
 
-// Half 0 is u and half 1 is v. Without a gate, u is all there is.
-inline view half_of(view z, int half)
-{
-    if (GATED) {
-        z.tensor.cols /= 2;
-        z.data += half * z.tensor.cols * sizeof(uint16_t);
-    }
-    return z;
-}
-
-inline Halves load_halves(const view &z, Place at)
-{
-    const uint4 u = load_eight<ALIGNED>(half_of(z, 0), at.row, at.col);
-    return {u, GATED ? load_eight<ALIGNED>(half_of(z, 1), at.row, at.col) : u};
-}
-
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     activation_forward(view h, view z)
 {
     Halves pieces[PIECES];
 #pragma unroll
-    for (int i = 0; i < PIECES; ++i)
-        pieces[i] = load_halves(z, place_of(h, i));
+    for (int i = 0; i < PIECES; ++i) {
+        const Place at = place_of(h, i);
+        pieces[i] = load_halves<ACTIVATION, ALIGNED>(z, at.row, at.col);
+    }
 
 #pragma unroll
     for (int i = 0; i < PIECES; ++i) {
@@ -63,7 +48,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 #pragma unroll
     for (int i = 0; i < PIECES; ++i) {
         const Place at = place_of(dh, i);
-        pieces[i] = load_halves(z, at);
+        pieces[i] = load_halves<ACTIVATION, ALIGNED>(z, at.row, at.col);
         gradients[i] = load_eight<ALIGNED>(dh, at.row, at.col);
     }
 
@@ -71,8 +56,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     for (int i = 0; i < PIECES; ++i) {
         const Halves result = differentiate<ACTIVATION>(pieces[i], gradients[i]);
         const Place at = place_of(dh, i);
-        store_eight<ALIGNED>(half_of(dz, 0), at.row, at.col, result.u);
-        if (GATED)
-            store_eight<ALIGNED>(half_of(dz, 1), at.row, at.col, result.v);
+        store_halves<ACTIVATION, ALIGNED>(dz, at.row, at.col, result);
     }
 }

@@ -1,8 +1,6 @@
 /* The fused activation's host side: what it can take on, and its launch. */
 #include "ops/activation/hopper.h"
 
-#include <inttypes.h>
-
 #include "ops/activation/activation.h"
 #include "ops/gemm/hopper_launch.h"
 #include "ops/gemm/narrow.h"
@@ -52,14 +50,8 @@ bool activation_hopper_delivers(const struct problem *problem)
 static bool check_support(const struct problem *problem, const struct device *device,
                           struct error *error)
 {
-    const struct activation_shape *shape = activation_shape_of(problem);
-    if (shape->product.k == 0)
-        return fail(error, UNSUPPORTED, "there is no product to fuse with");
-    if (gemm_is_narrow(problem, device))
-        return fail(error, UNSUPPORTED, "the product is too narrow to fill its tiles");
-    if (activation_width(shape) % 8 != 0)
-        return fail(error, UNSUPPORTED, "ffn=%" PRId64 " is not a multiple of 8",
-                    activation_width(shape));
+    if (!activation_check_fusion(problem, gemm_is_narrow(problem, device), error))
+        return false;
     return activation_hopper_delivers(problem) ||
            fail(error, UNSUPPORTED, "one tile is not enough to deliver this");
 }

@@ -1,4 +1,4 @@
-kernel_sources += files('cublaslt.c', 'elementwise.c', 'hopper.c', 'op.c', 'reference.c')
+kernel_sources += files('cublaslt.c', 'elementwise.c', 'hopper.c', 'op.c', 'portable.c', 'reference.c')
 device_sources += files(
   'code_packer.cuh',
   'elementwise.cu',
@@ -8,6 +8,7 @@ device_sources += files(
   'hopper.cu',
   'hopper.h',
   'octets.cuh',
+  'portable.cu',
   'reference_passes.h',
   'tile_packer.cuh',
 )

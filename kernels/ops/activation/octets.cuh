@@ -3,11 +3,39 @@
 
 #include "device/activation.cuh"
 #include "device/formats.cuh"
+#include "device/memory.cuh"
 
 // z's two halves, or its gradient's. Without a gate, `v` means nothing.
 struct Halves {
     uint4 u, v;
 };
+
+// Half 0 is u and half 1 is v. Without a gate, u is all there is.
+template <activation ACTIVATION>
+view half_of(view z, int half)
+{
+    if (is_gated(ACTIVATION)) {
+        z.tensor.cols /= 2;
+        z.data += half * z.tensor.cols * sizeof(uint16_t);
+    }
+    return z;
+}
+
+// As `load_eight` and `store_eight`, at that place in each half.
+template <activation ACTIVATION, bool ALIGNED>
+Halves load_halves(const view &z, int row, int col)
+{
+    const uint4 u = load_eight<ALIGNED>(half_of<ACTIVATION>(z, 0), row, col);
+    return {u, is_gated(ACTIVATION) ? load_eight<ALIGNED>(half_of<ACTIVATION>(z, 1), row, col) : u};
+}
+
+template <activation ACTIVATION, bool ALIGNED>
+void store_halves(const view &z, int row, int col, const Halves &values)
+{
+    store_eight<ALIGNED>(half_of<ACTIVATION>(z, 0), row, col, values.u);
+    if (is_gated(ACTIVATION))
+        store_eight<ALIGNED>(half_of<ACTIVATION>(z, 1), row, col, values.v);
+}
 
 template <activation ACTIVATION>
 uint4 activate(const Halves &z)

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "ops/activation/activation.h"
 #include "reference/variant.h"
 
@@ -74,6 +76,19 @@ struct outlet activation_outlet(const struct problem *problem)
         return outlet_of(problem, ACTIVATION_OUTLET, shape->outlet, z_of(shape), GRADIENT);
     const struct tensor h = plain_tensor(BF16, shape->product.m, activation_width(shape));
     return outlet_of(problem, ACTIVATION_OUTLET, shape->outlet, h, ACTIVATION);
+}
+
+bool activation_check_fusion(const struct problem *problem, bool is_narrow, struct error *error)
+{
+    const struct activation_shape *shape = activation_shape_of(problem);
+    if (shape->product.k == 0)
+        return fail(error, UNSUPPORTED, "there is no product to fuse with");
+    if (is_narrow)
+        return fail(error, UNSUPPORTED, "the product is too narrow to fill its tiles");
+    if (activation_width(shape) % 8 != 0)
+        return fail(error, UNSUPPORTED, "ffn=%" PRId64 " is not a multiple of 8",
+                    activation_width(shape));
+    return true;
 }
 
 /* Rounding to bf16 moves an element by at most 0.0039. */
@@ -160,7 +175,8 @@ const struct op activation_op = {
     .precisions = {[PRECISION_BF16] = true, [PRECISION_FP8] = true, [PRECISION_NVFP4] = true},
     .passes = {[PASS_FWD] = true},
     .variants = (const struct variant *const[]){&activation_elementwise, &activation_hopper,
-                                                &activation_cublaslt, &activation_on_cpu, NULL},
+                                                &activation_cublaslt, &activation_portable,
+                                                &activation_on_cpu, NULL},
     .describe_operands = describe_operands,
     .cost = cost,
     .reference = activation_reference,

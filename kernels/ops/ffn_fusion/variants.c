@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "ops/ffn_fusion/ffn_fusion.h"
+#include "ops/gemm/portable_launch.h"
 #include "ops/linear/bias_gradient.h"
 #include "ops/regroup/regroup.h"
 
@@ -162,7 +163,7 @@ static bool emit_forward(struct plan *plan, const struct part *part, struct erro
 const struct variant ffn_fusion_fused = {
     .name = "fused",
     .summary = "ln_mlp's fused",
-    .runs_on = on_hopper,
+    .runs_on = portable_runs_on,
     .emit = {emit_setup, emit_forward},
 };
 

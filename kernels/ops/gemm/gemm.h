@@ -105,7 +105,7 @@ extern const char *const gemm_layout_names[];
 emitter gemm_pack_operands;
 
 extern const struct op gemm_op;
-extern const struct variant gemm_hopper, gemm_cublaslt, gemm_on_cpu;
+extern const struct variant gemm_hopper, gemm_cublaslt, gemm_portable, gemm_on_cpu;
 
 /* c in terms of the operands, for the references of gemm and of ops that start as it does. */
 struct product gemm_product(const struct reference *reference);

@@ -21,3 +21,13 @@ device_sources += files(
   'narrow_nvfp4.h',
   'narrow_stage.cuh',
 )
+
+kernel_sources += files('portable.c', 'portable_launch.c', 'portable_tuning.c')
+device_sources += files(
+  'portable.cu',
+  'portable_chores.cu',
+  'portable_geometry.h',
+  'portable_loop.cuh',
+  'portable_ring.cuh',
+  'portable_tile.cuh',
+)

@@ -49,6 +49,14 @@ void layer_complete_unfused_tuning(const struct problem *problem, const struct d
     layer_complete_tuning(problem, device, tuning);
 }
 
+enum engine layer_engine(const struct layer *layer)
+{
+    const struct device *device = &layer->plan->device;
+    if (layer_fuses(layer) && portable_leads_on(device))
+        return ENGINE_PORTABLE;
+    return layer_fuses(layer) && on_hopper(device) ? ENGINE_HOPPER : ENGINE_CUBLASLT;
+}
+
 const struct part *layer_add_part(const struct layer *layer, const char *scope,
                                   struct part_request request)
 {
@@ -208,7 +216,14 @@ static buffer_id add_gemm(const struct layer *layer, const struct multiplication
     return part ? part->buffers[GEMM_C] : 0;
 }
 
-/* In FP8 there are widths at which no gemm takes an adapter, though some gemm takes any in bf16. */
+/* In FP8 there are widths at which Hopper's gemm takes the product, but not its adapter. */
+static bool leaves_adapter(const struct layer *layer, const struct multiplication *product)
+{
+    const struct problem problem = gemm_request_for(layer, product).problem;
+    return layer_engine(layer) == ENGINE_HOPPER && in_fp8(&problem) && !gemm_decodes(&problem) &&
+           !gemm_check_pitches(&problem, &(struct error){0});
+}
+
 static buffer_id add_gemm_after_adapter(const struct layer *layer, struct multiplication product)
 {
     const struct multiplication adapter = {
@@ -226,8 +241,6 @@ static buffer_id add_gemm_after_adapter(const struct layer *layer, struct multip
 
 buffer_id layer_multiply(const struct layer *layer, struct multiplication product)
 {
-    const buffer_id c = add_gemm(layer, &product);
-    if (c || !product.adapter_a || !layer_was_declined(layer))
-        return c;
-    return add_gemm_after_adapter(layer, product);
+    return leaves_adapter(layer, &product) ? add_gemm_after_adapter(layer, product)
+                                           : add_gemm(layer, &product);
 }

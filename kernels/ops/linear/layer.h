@@ -2,7 +2,7 @@
  * that pass between the parts, and the products of those. */
 #pragma once
 
-#include "ops/gemm/gemm.h"
+#include "ops/gemm/portable_launch.h"
 #include "ops/quantize/outlet.h"
 
 enum layer_parts { PARTS_AUTO, PARTS_FUSED, PARTS_UNFUSED };
@@ -23,7 +23,7 @@ void layer_complete_unfused_tuning(const struct problem *problem, const struct d
 
 /* The three variants of every such composite, but for their summaries and emitters. */
 #define FUSED_VARIANT_FIELDS                                                                       \
-    .name = "fused", .tuning_keys = layer_tuning_keys, .runs_on = on_hopper,                       \
+    .name = "fused", .tuning_keys = layer_tuning_keys, .runs_on = portable_runs_on,                \
     .complete_tuning = layer_complete_tuning
 #define UNFUSED_VARIANT_FIELDS                                                                     \
     .name = "unfused", .tuning_keys = layer_tuning_keys, .runs_on = on_any_gpu,                    \
@@ -50,6 +50,11 @@ static inline bool layer_fuses(const struct layer *layer)
 {
     return layer_tuning_of(layer)->parts == PARTS_FUSED;
 }
+
+/* Whose GEMM does a product together with other work. `fused` has the fastest of ours, unless none
+ * comes near the card's tensor cores. */
+enum engine { ENGINE_CUBLASLT, ENGINE_HOPPER, ENGINE_PORTABLE };
+enum engine layer_engine(const struct layer *layer);
 
 /* Whether the part that could not be added was merely declined, so that another may be tried. */
 static inline bool layer_was_declined(const struct layer *layer)

@@ -195,12 +195,15 @@ static bool add_bias_pass(const struct projector *projector)
 /* `fused` does not give up its own GEMM for the sake of the library's epilogue. */
 static bool add_wgrad_with_bias(const struct projector *projector, struct multiplication wgrad)
 {
+    static const struct variant *const variants[] = {[ENGINE_CUBLASLT] = &gemm_cublaslt,
+                                                     [ENGINE_HOPPER] = &gemm_hopper,
+                                                     [ENGINE_PORTABLE] = &gemm_portable};
     const struct layer *layer = projector->layer;
     wgrad.label = "wgrad_and_bias";
     wgrad.row_sums = projector->buffers[PROJECTION_DB];
     struct part_request request = gemm_request_for(layer, &wgrad);
-    if (is_gpu(&layer->plan->device) && layer_fuses(layer))
-        request.variant = &gemm_hopper;
+    if (is_gpu(&layer->plan->device))
+        request.variant = variants[layer_engine(layer)];
     return layer_add_part(layer, projector->scope, request);
 }
 

@@ -13,6 +13,9 @@ struct stage {
 /* The gemm's request, made into one for its product and the activation together. */
 static struct part_request joint_request(const struct stage *stage, enum delivery delivery)
 {
+    static const struct variant *const variants[] = {[ENGINE_CUBLASLT] = &activation_cublaslt,
+                                                     [ENGINE_HOPPER] = &activation_hopper,
+                                                     [ENGINE_PORTABLE] = &activation_portable};
     const struct feed *result = stage->result;
     struct part_request request = gemm_request_for(stage->layer, &stage->product);
     struct activation_shape shape = {
@@ -31,7 +34,7 @@ static struct part_request joint_request(const struct stage *stage, enum deliver
     request.problem = activation_problem(request.problem.precision, shape,
                                          gemm_recipe_for(stage->layer, &stage->product));
     if (is_gpu(&stage->layer->plan->device))
-        request.variant = layer_fuses(stage->layer) ? &activation_hopper : &activation_cublaslt;
+        request.variant = variants[layer_engine(stage->layer)];
     return request;
 }
 

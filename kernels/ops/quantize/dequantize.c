@@ -48,22 +48,27 @@ static bool dequantize_reference(struct reference *reference, enum phase phase)
                          (struct quantizer){0});
 }
 
-static bool emit_forward(struct plan *plan, const struct part *part, struct error *error)
+void add_dequantization(struct plan *plan, buffer_id packed, buffer_id plain, bool scales)
 {
-    (void)error;
-    const struct tensor q = packed_tensor(&part->problem);
+    const struct tensor q = plan->buffers[packed].tensor;
     const struct launch launch = {
         .kernel = {.source = "ops/quantize/dequantize.cu",
                    .entry = "dequantize",
-                   .macros = {{"ST_BLOCKING", q.format.blocking},
-                              {"ST_ALIGNED", q.cols % COLS_EACH == 0}}},
+                   .macros = {{"ST_ELEMENT", q.format.element},
+                              {"ST_BLOCKING", scales ? q.format.blocking : UNSCALED},
+                              {"ST_ALIGNED", plan->buffers[plain].tensor.cols % COLS_EACH == 0}}},
         .blocks =
             ceil_div(ceil_div(q.rows, ROWS_EACH) * ceil_div(q.cols, COLS_EACH), DECODE_THREADS),
         .threads = DECODE_THREADS,
-        .arguments = {VIEW_ARGUMENT(part->buffers[DEQUANTIZE_Q]),
-                      VIEW_ARGUMENT(part->buffers[DEQUANTIZE_X])},
+        .arguments = {VIEW_ARGUMENT(packed), VIEW_ARGUMENT(plain)},
     };
     plan_launch(plan, &launch);
+}
+
+static bool emit_forward(struct plan *plan, const struct part *part, struct error *error)
+{
+    (void)error;
+    add_dequantization(plan, part->buffers[DEQUANTIZE_Q], part->buffers[DEQUANTIZE_X], true);
     return true;
 }
 

@@ -1,11 +1,12 @@
-// A packed weight to bf16: at most a byte in and two out for each element. A thread has eight
+// A packed tensor to bf16: at most a byte in and two out for each element. A thread has eight
 // columns of a few rows, and starts all its loads before it converts any.
 #include "device/formats.cuh"
 #include "device/memory.cuh"
 #include "ops/quantize/decode.h"
 
 constexpr int THREADS = DECODE_THREADS, ROWS_EACH = DECODE_ELEMENTS_PER_THREAD / 8;
-constexpr blocking BLOCKING = blocking(ST_BLOCKING);
+constexpr element ELEMENT = element(ST_ELEMENT);
+constexpr blocking BLOCKING = blocking(ST_BLOCKING);  // UNSCALED gives the bare codes
 constexpr bool ALIGNED = ST_ALIGNED, NVFP4 = BLOCKING == PER_1X16;
 
 // Under a scale for the tensor or the row, the layout has no stride along the columns.
@@ -30,7 +31,7 @@ struct Octet {
     // Rows of codes are padded, so all eight are there.
     static Octet load(const view &q, int row, int col)
     {
-        const float scale = scale_at(q, row, col);
+        const float scale = BLOCKING == UNSCALED ? 1 : scale_at(q, row, col);
         if (NVFP4)
             return {{__ldg(row_of<uint32_t>(q, row) + col / 8), 0}, scale};
         return {__ldg(row_of<uint2>(q, row) + col / 8), scale};
@@ -41,7 +42,9 @@ struct Octet {
         if (NVFP4)
             return pack_bf16(unpack_e2m1(codes.x, 2 * index) * scale,
                              unpack_e2m1(codes.x, 2 * index + 1) * scale);
-        const float2 values = unpack_e4m3((index < 2 ? codes.x : codes.y) >> index % 2 * 16);
+        const uint32_t two = (index < 2 ? codes.x : codes.y) >> index % 2 * 16;
+        const float2 values =
+            ELEMENT == E5M2 ? float2{e5m2_value(two), e5m2_value(two >> 8)} : unpack_e4m3(two);
         return pack_bf16(values.x * scale, values.y * scale);
     }
 };
