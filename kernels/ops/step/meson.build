@@ -1,1 +1,10 @@
-kernel_sources += files('blueprint.c', 'keys.c', 'op.c', 'validate.c', 'variants.c', 'weights.c')
+kernel_sources += files(
+  'blueprint.c',
+  'draft.c',
+  'keys.c',
+  'mixers.c',
+  'op.c',
+  'validate.c',
+  'variants.c',
+  'weights.c',
+)
