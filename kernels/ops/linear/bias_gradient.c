@@ -1,7 +1,7 @@
 #include "ops/linear/bias_gradient.h"
 
+#include "ops/minor/minor.h"
 #include "ops/quantize/outlet.h"
-#include "reference/variant.h"
 
 enum { THREADS = 256, COLS_PER_BLOCK = 256, ROWS_PER_BLOCK = 256 };
 
@@ -68,26 +68,18 @@ static const struct variant on_gpu = {
     .emit = {[FORWARD] = emit_forward},
 };
 
-static const struct variant reference = {
-    REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward},
-};
-
 static const struct op bias_gradient_op = {
     .name = "bias_gradient",
     .summary = "the sum of a gradient's rows",
     .shape_keys = shape_keys,
-    .recipe_keys = (const struct key[]){{0}},
-    .precisions = {[PRECISION_BF16] = true},
-    .passes = {[PASS_FWD] = true},
-    .variants = (const struct variant *const[]){&on_gpu, &reference, NULL},
     .describe_operands = describe_operands,
     .cost = cost,
     .reference = bias_gradient_reference,
     .check_limit = check_limit,
+    FORWARD_OP_FIELDS(on_gpu),
 };
 
 struct problem bias_gradient_problem(struct bias_gradient_shape shape)
 {
-    return problem_of(&bias_gradient_op, PRECISION_BF16, PASS_FWD, &shape, sizeof shape, NULL, 0);
+    return MINOR_PROBLEM(bias_gradient_op, PASS_FWD, shape);
 }

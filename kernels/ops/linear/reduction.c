@@ -1,7 +1,7 @@
 #include "ops/linear/reduction.h"
 
+#include "ops/minor/minor.h"
 #include "reference/temporaries.h"
-#include "reference/variant.h"
 
 enum { MOST_STAGES = 4, LEAST_STEPS = 4 };
 
@@ -196,24 +196,16 @@ static const struct variant on_gpu = {
     .emit = {[FORWARD] = emit_forward},
 };
 
-static const struct variant reference = {
-    REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward},
-};
-
 static const struct op reduction_op = {
     .name = "adapter_reduction",
     .summary = "a gradient times the adapters' B, and the gradient of that B",
     .shape_keys = shape_keys,
-    .recipe_keys = (const struct key[]){{0}},
-    .precisions = {[PRECISION_BF16] = true},
-    .passes = {[PASS_FWD] = true},
-    .variants = (const struct variant *const[]){&on_gpu, &reference, NULL},
     .describe_operands = describe_operands,
     .cost = cost,
     .reference = reduction_reference,
     .reference_bytes = reference_bytes,
     .check_limit = check_limit,
+    FORWARD_OP_FIELDS(on_gpu),
 };
 
 bool reduction_suits(const struct projection *projection)
@@ -242,5 +234,5 @@ struct problem reduction_problem(const struct projection *projection)
         shape.first_cols[i] = adapter.first_col;
         shape.widths[i] = adapter.width;
     }
-    return problem_of(&reduction_op, PRECISION_BF16, PASS_FWD, &shape, sizeof shape, NULL, 0);
+    return MINOR_PROBLEM(reduction_op, PASS_FWD, shape);
 }

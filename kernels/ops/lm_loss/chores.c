@@ -1,5 +1,5 @@
 #include "ops/lm_loss/parts.h"
-#include "reference/variant.h"
+#include "ops/minor/minor.h"
 
 enum { THREADS = 1024, SUMS_PER_THREAD = 8 };
 
@@ -87,26 +87,18 @@ static const struct variant on_gpu = {
     .emit = {[FORWARD] = emit_forward},
 };
 
-static const struct variant reference = {
-    REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward},
-};
-
 static const struct op loss_chore_op = {
     .name = "loss_chore",
     .summary = "what comes before a loss's first chunk and after its last",
     .shape_keys = shape_keys,
-    .recipe_keys = (const struct key[]){{0}},
-    .precisions = {[PRECISION_BF16] = true},
-    .passes = {[PASS_FWD] = true},
-    .variants = (const struct variant *const[]){&on_gpu, &reference, NULL},
     .describe_operands = describe_operands,
     .cost = cost,
     .reference = loss_chore_reference,
     .check_limit = check_limit,
+    FORWARD_OP_FIELDS(on_gpu),
 };
 
 struct problem loss_chore_problem(struct chore_shape shape)
 {
-    return problem_of(&loss_chore_op, PRECISION_BF16, PASS_FWD, &shape, sizeof shape, NULL, 0);
+    return MINOR_PROBLEM(loss_chore_op, PASS_FWD, shape);
 }

@@ -1,5 +1,10 @@
 #include "ops/minor/minor.h"
 
+const struct variant forward_reference = {
+    REFERENCE_VARIANT_FIELDS,
+    .emit = {[FORWARD] = emit_reference_forward},
+};
+
 double exact_limit(const struct problem *problem)
 {
     (void)problem;

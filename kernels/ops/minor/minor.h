@@ -13,6 +13,11 @@
         &(gpu_variant), &(cpu_variant), NULL                                                       \
     }
 
+/* The same for an op that has only a forward phase, which its reference runs on the CPU. */
+extern const struct variant forward_reference;
+#define FORWARD_OP_FIELDS(gpu_variant)                                                             \
+    .passes = {[PASS_FWD] = true}, MINOR_OP_FIELDS(gpu_variant, forward_reference)
+
 #define MINOR_PROBLEM(op, pass, shape)                                                             \
     problem_of(&(op), PRECISION_BF16, pass, &(shape), sizeof(shape), NULL, 0)
 

@@ -103,22 +103,16 @@ static const struct variant on_gpu = {
     .emit = {[FORWARD] = emit_forward},
 };
 
-static const struct variant reference = {
-    REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward},
-};
-
 static const struct op gradient_norm_op = {
     .name = "gradient_norm",
     .summary = "the L2 norm of all gradients, and the count of steps",
     .shape_keys = shape_keys,
-    .passes = {[PASS_FWD] = true},
     .describe_operands = describe_operands,
     .cost = cost,
     .reference = gradient_norm_reference,
     .reference_bytes = reference_bytes,
     .check_limit = check_limit,
-    MINOR_OP_FIELDS(on_gpu, reference),
+    FORWARD_OP_FIELDS(on_gpu),
 };
 
 struct problem gradient_norm_problem(int64_t rows)

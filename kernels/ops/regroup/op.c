@@ -1,5 +1,5 @@
+#include "ops/minor/minor.h"
 #include "ops/regroup/regroup.h"
-#include "reference/variant.h"
 
 enum { THREADS = 256 };
 
@@ -59,12 +59,6 @@ static struct cost cost(const struct problem *problem)
     return (struct cost){.bytes = elements * (shape->accumulate ? 10 : 4)};
 }
 
-static double check_limit(const struct problem *problem)
-{
-    (void)problem;
-    return 0;
-}
-
 static bool emit_forward(struct plan *plan, const struct part *part, struct error *error)
 {
     (void)error;
@@ -101,28 +95,20 @@ static const struct variant on_gpu = {
     .emit = {[FORWARD] = emit_forward},
 };
 
-static const struct variant reference = {
-    REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward},
-};
-
 static const struct op regroup_op = {
     .name = "regroup",
     .summary = "blocks of one matrix, copied to other places in another",
     .shape_keys = shape_keys,
-    .recipe_keys = (const struct key[]){{0}},
-    .precisions = {[PRECISION_BF16] = true},
-    .passes = {[PASS_FWD] = true},
-    .variants = (const struct variant *const[]){&on_gpu, &reference, NULL},
     .describe_operands = describe_operands,
     .cost = cost,
     .reference = regroup_reference,
-    .check_limit = check_limit,
+    .check_limit = exact_limit,
+    FORWARD_OP_FIELDS(on_gpu),
 };
 
 struct problem regroup_problem(struct regroup_shape shape)
 {
     shape.map.blocks = larger(shape.map.blocks, 1);
     shape.map.halves = larger(shape.map.halves, 1);
-    return problem_of(&regroup_op, PRECISION_BF16, PASS_FWD, &shape, sizeof shape, NULL, 0);
+    return MINOR_PROBLEM(regroup_op, PASS_FWD, shape);
 }
