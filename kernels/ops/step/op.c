@@ -28,21 +28,30 @@ static void dictate_cu_seqlens(const struct problem *problem, void *contents)
     packing_write_starts(step_packing(step_shape_of(problem)), contents);
 }
 
+static bool ignore_ends_of_samples(struct packing packing, int32_t *labels)
+{
+    const int64_t samples = packing_samples(packing).count;
+    int32_t *starts = calloc((size_t)samples + 1, sizeof *starts);
+    if (!starts)
+        return false;
+    packing_write_starts(packing, starts);
+    for (int64_t i = 1; i < samples; ++i)
+        if (starts[i] > 0)
+            labels[starts[i] - 1] = IGNORED_LABEL;
+    free(starts);
+    return true;
+}
+
+/* Should host memory run out, a label that is no class makes the loss NaN, so that the step cannot
+ * pass with labels from beyond its samples. */
 static void dictate_labels(const struct problem *problem, void *contents)
 {
     const struct step_shape *shape = step_shape_of(problem);
     int32_t *labels = contents;
     for (int64_t place = 0; place < tokens(problem); ++place)
         labels[place] = (place + 1) % shape->seq ? token_at(problem, place + 1) : IGNORED_LABEL;
-
-    const int64_t samples = shape->packed[0] ? packing_samples(step_packing(shape)).count : 0;
-    int32_t *starts = samples ? calloc((size_t)samples + 1, sizeof *starts) : NULL;
-    if (starts)
-        dictate_cu_seqlens(problem, starts);
-    for (int64_t i = 1; starts && i < samples; ++i)
-        if (starts[i] > 0)
-            labels[starts[i] - 1] = IGNORED_LABEL;
-    free(starts);
+    if (shape->packed[0] && !ignore_ends_of_samples(step_packing(shape), labels))
+        labels[0] = INT32_MAX;
 }
 
 static struct operand dictated(const char *name, int64_t count,

@@ -51,8 +51,8 @@ static bool check_modules(const struct problem *problem, struct error *error)
     const module_set exclude = step_recipe_of(problem)->exclude;
     if (shape->lora_targets == 0)
         return fail(error, BAD_INPUT,
-                    "none of lora_targets is in the first %" PRId64
-                    " layers, so nothing is trained",
+                    "layers=%" PRId64
+                    " leaves out every module of lora_targets, so nothing is trained",
                     shape->layers);
     return modules_check(shape->lora_targets, "lora_targets", &shape->model, error) &&
            modules_check(exclude, "exclude", &shape->model, error) &&
