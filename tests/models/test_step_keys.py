@@ -86,3 +86,14 @@ def test_step_has_each_recipe_key_of_attention(steptune):
     for name, key in keys["attention"].items():
         assert keys["step"][f"attention.{name}"]["default"] == key["default"]
         assert key["precisions"] and keys["step"][f"attention.{name}"]["precisions"]
+
+
+def test_a_row_has_the_alpha_that_was_used(steptune, read_csv, tmp_path):
+    words = step("layers=1 precision=bf16 lora_rank=2,4 lora_alpha=0,4")
+    steptune("run", *words, "--device", "cpu", "-o", "run")
+    rows = read_csv(tmp_path / "run/results.csv")
+    assert [(r["lora_rank"], r["lora_alpha"], "lora_alpha" in r["name"]) for r in rows] == [
+        ("2", "2", False),
+        ("2", "4", True),
+        ("4", "4", False),
+    ]

@@ -99,7 +99,7 @@ def build(case: Case, device: torch.device) -> Any:
         targets = keys["lora_targets"]
         adapters = peft.LoraConfig(
             r=keys["lora_rank"],
-            lora_alpha=keys["lora_alpha"] or keys["lora_rank"],
+            lora_alpha=keys["lora_alpha"],
             target_modules="all-linear" if targets == "all" else targets.split("+"),
             fan_in_fan_out=config.model_type == "gpt2",
         )

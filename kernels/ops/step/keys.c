@@ -122,6 +122,11 @@ static bool has_all_layers(const struct problem *problem)
     return step_shape_of(problem)->layers == step_shape_of(problem)->model.layers;
 }
 
+static bool alpha_is_rank(const struct problem *problem)
+{
+    return step_shape_of(problem)->lora_alpha == (double)step_shape_of(problem)->lora_rank;
+}
+
 static bool attention_follows(const struct problem *problem)
 {
     return attention_forward(problem) == problem->precision;
@@ -147,7 +152,7 @@ const struct key step_shape_keys[] = {
               .preset = "0"),
     KEY_REAL(struct step_shape, lora_alpha,
              "adapters are scaled by this over their rank; 0 is the rank", 0, 1e6, .preset = "0",
-             .applies = with_lora),
+             .applies = with_lora, .is_implied = alpha_is_rank),
     KEY_TEXT(struct step_shape, lora_targets, "the projections with adapters, as q_proj+v_proj",
              .preset = "all", .codec = &projection_set_codec, .is_set = true,
              .words = named_sets + 1, .applies = with_lora),
@@ -215,8 +220,8 @@ void step_complete(struct problem *problem)
     struct step_recipe *recipe = (struct step_recipe *)&problem->recipe;
     if (shape->layers == 0)
         shape->layers = shape->model.layers;
-    if (shape->lora_alpha == (double)shape->lora_rank)
-        shape->lora_alpha = 0;
+    if (shape->lora_alpha == 0)
+        shape->lora_alpha = (double)shape->lora_rank;
     shape->lora_targets = modules_settle(shape->lora_targets, &shape->model, shape->layers);
     recipe->exclude = modules_settle(recipe->exclude, &shape->model, shape->layers);
 

@@ -12,8 +12,8 @@ struct step_shape {
     int64_t batch, seq;
     int64_t layers; /* the model's, unless they were given */
     char packed[PACKED_CAPACITY];
-    int64_t lora_rank; /* 0 trains all weights */
-    double lora_alpha;
+    int64_t lora_rank;       /* 0 trains all weights */
+    double lora_alpha;       /* the rank, unless it was given */
     module_set lora_targets; /* never LM_HEAD */
     int64_t tp;
     double learning_rate;
