@@ -46,11 +46,11 @@ static bool find_device(struct run *run, struct error *error)
     return true;
 }
 
-static bool check_data_files(const struct sweep *sweep, struct error *error)
+static bool check_all_data(const struct sweep *sweep, struct error *error)
 {
     for (size_t i = 0; i < sweep_size(sweep); ++i) {
         const struct candidate candidate = sweep_candidate(sweep, i);
-        if (!check_data_file(&candidate, error))
+        if (!check_data(&candidate, error))
             return false;
     }
     return true;
@@ -89,7 +89,7 @@ bool run_prepare(struct run *run, struct error *error)
     const bool ok = check_options(run->arguments, error) &&
                     (!shard || read_shard_option(shard, &run->shard, error)) &&
                     read_sweep(run, error) && find_device(run, error) &&
-                    list_candidates(run, error) && check_data_files(run->sweep, error);
+                    list_candidates(run, error) && check_all_data(run->sweep, error);
     if (ok && shard)
         keep_shard(run);
     return ok;

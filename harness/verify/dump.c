@@ -9,8 +9,6 @@
 #include "verify/inputs.h"
 #include "verify/safetensors.h"
 
-#define DUMP_VERSION "1"
-
 /* One tensor of the file. */
 struct entry {
     buffer_id buffer;
@@ -114,8 +112,8 @@ static bool write_header(struct dump *dump)
 {
     char name[NAME_CAPACITY];
     problem_name(&dump->whole->problem, &dump->subject->candidate->choice, name);
-    json_t *header =
-        json_pack("{s{ss ss}}", "__metadata__", "steptune_dump", DUMP_VERSION, "problem", name);
+    json_t *header = json_pack("{s{so ss}}", "__metadata__", DUMP_KEY,
+                               json_sprintf("%d", DUMP_VERSION), "problem", name);
     char *text = header && add_entries(dump, header) ? json_dumps(header, JSON_COMPACT) : NULL;
     json_decref(header);
     if (!text)

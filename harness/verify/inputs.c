@@ -165,14 +165,16 @@ static bool draws_inputs(const struct problem *problem)
     return false;
 }
 
-bool check_data_file(const struct candidate *candidate, struct error *error)
+bool check_data(const struct candidate *candidate, struct error *error)
 {
+    const bool is_normal = !candidate->data || strcmp(candidate->data, "normal") == 0;
+    if ((candidate->data_file || !is_normal) && !draws_inputs(&candidate->problem))
+        return fail(
+            error, BAD_INPUT,
+            "%s takes no data file or distribution: its keys and the seed give all its inputs",
+            candidate->problem.op->name);
     if (!candidate->data_file)
         return true;
-    if (!draws_inputs(&candidate->problem))
-        return fail(error, BAD_INPUT,
-                    "%s takes no data file: its keys and the seed give all its inputs",
-                    candidate->problem.op->name);
     struct tensor_file file;
     if (!tensor_file_open(&file, candidate->data_file, error))
         return false;

@@ -107,6 +107,25 @@ static bool read_header(struct tensor_file *file, struct error *error)
     return parse_header(file, bytes, error);
 }
 
+/* Other programs' files have no version. */
+static bool check_version(const struct tensor_file *file, struct error *error)
+{
+    const json_t *entry = json_object_get(json_object_get(file->header, "__metadata__"), DUMP_KEY);
+    if (!entry)
+        return true;
+    const char *text = json_is_string(entry) ? json_string_value(entry) : "";
+    char *end;
+    const long version = strtol(text, &end, 10);
+    if (*end || version < 1)
+        return fail(error, BAD_INPUT, "%s: its " DUMP_KEY " is no version, such as \"%d\"",
+                    file->path, DUMP_VERSION);
+    return version <= DUMP_VERSION ||
+           fail(error, BAD_INPUT,
+                "%s: dump version %ld is newer than version %d, which this steptune reads; "
+                "use a newer steptune",
+                file->path, version, DUMP_VERSION);
+}
+
 bool tensor_file_open(struct tensor_file *file, const char *path, struct error *error)
 {
     /* Opening a named pipe would otherwise wait for a writer. */
@@ -114,7 +133,7 @@ bool tensor_file_open(struct tensor_file *file, const char *path, struct error *
     *file = (struct tensor_file){.path = path, .descriptor = descriptor};
     if (descriptor < 0)
         return fail(error, BAD_INPUT, "cannot open %s: %s", path, strerror(errno));
-    if (read_header(file, error))
+    if (read_header(file, error) && check_version(file, error))
         return true;
     tensor_file_close(file);
     return false;

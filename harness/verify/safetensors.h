@@ -5,6 +5,10 @@
 
 #include "core/op.h"
 
+/* Dumps and captures have their version, as text, under this key of __metadata__. */
+#define DUMP_KEY "steptune_dump"
+enum { DUMP_VERSION = 1 };
+
 struct tensor_file {
     const char *path;
     int descriptor;

@@ -34,8 +34,8 @@ void baseline_free(struct baseline *baseline); /* which may be NULL */
  * the seed alone: every candidate of a case gets the same, on the CPU and on a GPU. */
 bool fill_inputs(const struct subject *subject, struct error *error);
 
-/* Fails with BAD_INPUT unless the candidate's data file, if it has one, suits its inputs. */
-bool check_data_file(const struct candidate *candidate, struct error *error);
+/* Fails with BAD_INPUT unless the candidate's data, a file or a distribution, suits its inputs. */
+bool check_data(const struct candidate *candidate, struct error *error);
 
 enum verified { VERIFIED_NO, VERIFIED_PARTS, VERIFIED_FULL };
 

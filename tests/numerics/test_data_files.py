@@ -58,6 +58,10 @@ def entry(**changes):
     return file_bytes({"x": described}, bytes(24))
 
 
+def of_version(version):
+    return file_bytes({"__metadata__": {"steptune_dump": version}})
+
+
 BAD_FILES = {
     "empty": (b"", "cut short"),
     "text": (b"version https://git-lfs", "not a .safetensors file"),
@@ -74,6 +78,9 @@ BAD_FILES = {
     "too few bytes": (entry(data_offsets=[0, 20]), "data_offsets"),
     "negative offset": (entry(data_offsets=[-8, 16]), "data_offsets"),
     "far offset": (entry(data_offsets=[2**63 - 25, 2**63 - 1]), "cut short"),
+    "a newer dump": (of_version("2"), "dump version 2 is newer than version 1"),
+    "a word for a version": (of_version("1b"), "steptune_dump is no version"),
+    "a number for a version": (of_version(2), "steptune_dump is no version"),
     "short data": (entry()[:-1], "cut short"),
 }
 
@@ -114,8 +121,9 @@ def test_a_steps_dump_has_its_operands_and_its_weights(sweep):
         assert held.any()
 
 
-def test_an_op_that_draws_no_inputs_takes_no_file(steptune, tmp_path):
-    name = save(tmp_path / "x.safetensors", tokens=np.ones((1, 9), np.float32))
-    keys = ["model=tiny", "batch=1", "seq=9", f"data={name}"]
+@pytest.mark.parametrize("data", ["x.safetensors", "outliers"])
+def test_an_op_that_draws_no_inputs_takes_no_data(steptune, tmp_path, data):
+    save(tmp_path / "x.safetensors", tokens=np.ones((1, 9), np.float32))
+    keys = ["model=tiny", "batch=1", "seq=9", f"data={data}"]
     done = steptune("run", "step", *keys, "--device", "cpu", check=2)
     assert "step takes no data file" in done.stderr
