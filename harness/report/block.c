@@ -121,15 +121,28 @@ const char *block_title(const struct block *block)
                        *shared ? " (" : "", shared, *shared ? ")" : "");
 }
 
+static bool has_value(const struct pair *pair, const char *value)
+{
+    return (size_t)pair->value_length == strlen(value) && starts_with_word(pair->value, value);
+}
+
+/* A bare "false" says nothing. So from the first flag on, a label has what the row's name has: the
+ * keys that are off their defaults, spelt out. */
 const char *case_label(const struct block *block, const struct row *row)
 {
     char label[NAME_CAPACITY] = "";
-    bool after_size = false;
+    bool after_size = false, spells = false;
     for (size_t i = 0; i < block->shape.count; ++i) {
         const struct surveyed_key *key = &block->shape.keys[i];
         struct pair pair;
         if (!key->varies)
             continue;
+        spells |= has_value(&key->first, "true") || has_value(&key->first, "false");
+        if (spells) {
+            if (find_pair(row->name, &key->first, &pair))
+                append_pair(label, &pair);
+            continue;
+        }
         if (!find_pair(row->shape, &key->first, &pair) || pair_is_empty(&pair))
             pair = (struct pair){.value = "-", .value_length = 1};
         const bool size = is_size(&pair) && (is_size(&key->first) || pair_is_empty(&key->first));
@@ -137,15 +150,14 @@ const char *case_label(const struct block *block, const struct row *row)
         text_append(label, sizeof label, "%s%.*s", gap, pair.value_length, pair.value);
         after_size = size;
     }
-    return pool_copy(block->pool, label);
+    return spells && !*label ? "default" : pool_copy(block->pool, label);
 }
 
 /* A name holds the keys that are not at their defaults. */
 static bool is_off_by_default(const struct row *row, const struct pair *pair)
 {
     struct pair named;
-    return pair->value_length == sizeof "false" - 1 && starts_with_word(pair->value, "false") &&
-           !find_pair(row->name, pair, &named);
+    return has_value(pair, "false") && !find_pair(row->name, pair, &named);
 }
 
 const char *recipe_label(const struct block *block, const struct row *row)

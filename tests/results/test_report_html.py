@@ -373,6 +373,8 @@ def test_a_step_shows_its_figures_and_its_time_by_op_and_by_kernel(show, folder)
     assert page.texts(".steps .legend > span") == ["ln_mlp", "linear", "attention", "lm_loss"]
     assert page.each(".steps .bar[title]", "node.title")[0] == "ln_mlp: 330.0 ms, 66.0%"
 
+    assert "error against the bf16 step" in page.texts("#frontier")[0]
+
     assert page.texts("#kernels .legend > span") == ["gemm", "flash"]
     page.enter("#grouping", "op")
     assert page.count("#kernels .entry") == 3

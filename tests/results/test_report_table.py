@@ -39,6 +39,18 @@ def test_a_case_shows_the_best_of_each_precision(report):
     assert done.stderr == ""
 
 
+@pytest.mark.parametrize(("m", "first"), [(64, "default"), (32, "32")])
+def test_a_cases_flags_are_spelt_out_where_they_are_set(report, m, first):
+    plain, flagged = row(m, "bf16", "hopper", 20.0), row(64, "bf16", "hopper", 10.0)
+    plain["shape"] += " bias=true frozen=false rank=0"
+    flagged["shape"] += " bias=false frozen=true rank=16"
+    named = "bias=false frozen=true rank=16"
+    flagged["name"] = flagged["name"].replace("precision", f"{named} precision")
+    shown = lines(report([plain, flagged]))
+    assert shown[4].startswith(f"{first} 20.0")
+    assert shown[5].removeprefix("64 ").startswith(f"{named} 10.0")
+
+
 def test_the_best_names_its_recipe_where_recipes_were_swept(report):
     rows = [row(64, "fp8", "hopper", 20.0), row(64, "fp8", "hopper", 10.0, scaling="row")]
     assert lines(report(rows))[4].endswith(" scaling=row")

@@ -31,7 +31,7 @@ function showFrontier(ofCase) {
 
     plot(byId('frontier'), {
         x: {
-            title: 'error against the exact result',
+            title: `error against ${rows.some(isStep) ? 'the bf16 step' : 'the exact result'}`,
             base: rows.every(row => row.error > 0) && 10,
             show: part => `${brief(100 * part)}%`,
         },
