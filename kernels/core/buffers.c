@@ -41,6 +41,16 @@ buffer_id plan_state(struct plan *plan, const char *name, struct tensor tensor)
     return add_own_buffer(plan, name, STATE, tensor);
 }
 
+buffer_id plan_find_buffer(const struct plan *plan, const char *name)
+{
+    char wanted[sizeof plan->buffers->name];
+    name_under(wanted, sizeof wanted, plan->parts[plan->emission->current.part]->path, name);
+    buffer_id id = plan->buffer_count - 1;
+    while (id > 0 && strcmp(plan->buffers[id].name, wanted) != 0)
+        --id;
+    return id;
+}
+
 static bool check_window(const struct buffer *window, const struct buffer *whole, int64_t offset,
                          struct error *error)
 {

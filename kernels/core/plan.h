@@ -121,6 +121,9 @@ bool step_is_within(const struct plan *plan, int step, const char *path);
 buffer_id plan_scratch(struct plan *plan, const char *name, struct tensor tensor);
 buffer_id plan_state(struct plan *plan, const char *name, struct tensor tensor);
 
+/* The one that the part being emitted has added under `name`, in any phase, or none. */
+buffer_id plan_find_buffer(const struct plan *plan, const char *name);
+
 /* A buffer that is some of another's bytes, from a multiple of BUFFER_ALIGNMENT on, as a tensor of
  * its own. It takes no memory, and keeps the other alive while it is used. */
 buffer_id plan_window(struct plan *plan, const char *name, buffer_id whole, int64_t offset,

@@ -5,7 +5,9 @@
 #include "../core/unit.h"
 #include "cuda/cublaslt.h"
 #include "reference/formats.h"
+#include "stand_in_factors.h"
 
+struct stand_in_card stand_in_card;
 int stand_in_calls;
 cublasLtMatmulAlgo_t stand_in_algorithm;
 
@@ -46,10 +48,19 @@ void set_element(void *data, bool is_f32, int64_t index, float value)
         ((uint16_t *)data)[index] = bf16_code(value);
 }
 
+float code_at(const void *data, enum element element, int64_t index)
+{
+    const uint8_t *bytes = data;
+    if (element == BF16)
+        return element_at(data, false, index);
+    return code_value(element,
+                      element == E2M1 ? bytes[index / 2] >> index % 2 * 4 & 0xF : bytes[index]);
+}
+
 /* After any transposition. */
 struct matrix {
     const void *data;
-    bool is_f32;
+    int32_t type;
     int64_t rows, cols, row_stride, col_stride;
 };
 
@@ -62,14 +73,42 @@ static struct matrix read_matrix(const void *data, cublasLtMatrixLayout_t layout
     READ_LAYOUT(COLS, cols);
     READ_LAYOUT(LD, leading);
     if (transpose == CUBLAS_OP_T)
-        return (struct matrix){data, type == CUDA_R_32F, cols, rows, leading, 1};
-    return (struct matrix){data, type == CUDA_R_32F, rows, cols, 1, leading};
+        return (struct matrix){data, type, cols, rows, leading, 1};
+    return (struct matrix){data, type, rows, cols, 1, leading};
 }
 
 static float at(const struct matrix *matrix, int64_t row, int64_t col)
 {
-    return element_at(matrix->data, matrix->is_f32,
+    return element_at(matrix->data, matrix->type == CUDA_R_32F,
                       row * matrix->row_stride + col * matrix->col_stride);
+}
+
+static void check_pointer_mode(cublasLtMatmulDesc_t operation, const void *coefficient)
+{
+    int32_t mode;
+    READ_OPERATION(POINTER_MODE, mode);
+    bool is_on_card = false;
+    for (int i = 0; stand_in_card.memory && i < MAX_OPERANDS; ++i)
+        is_on_card |= (uintptr_t)coefficient - (uintptr_t)stand_in_card.memory[i].data <
+                      (uintptr_t)stand_in_card.memory[i].layout.bytes;
+    require(mode == (is_on_card ? CUBLASLT_POINTER_MODE_DEVICE : CUBLASLT_POINTER_MODE_HOST));
+}
+
+/* Checks op(A) and op(B), and gives both with k contiguous. */
+static void read_factors(cublasLtMatmulDesc_t operation, const struct matrix *a,
+                         const struct matrix *b, float *values[2])
+{
+    struct given_factor left = {a->data, .type = a->type, .outer = a->rows,
+                                a->cols, a->row_stride,   a->col_stride};
+    struct given_factor right = {b->data, .type = b->type, .outer = b->cols,
+                                 b->rows, b->col_stride,   b->row_stride};
+    READ_OPERATION(A_SCALE_MODE, left.scale_mode);
+    READ_OPERATION(A_SCALE_POINTER, left.scales);
+    READ_OPERATION(B_SCALE_MODE, right.scale_mode);
+    READ_OPERATION(B_SCALE_POINTER, right.scales);
+    check_factors(&left, &right, stand_in_card.capability);
+    values[0] = read_factor(&left);
+    values[1] = read_factor(&right);
 }
 
 struct epilogue {
@@ -128,24 +167,30 @@ static cublasStatus_t multiply(cublasLtHandle_t handle, cublasLtMatmulDesc_t ope
     const struct matrix b = read_matrix(b_data, b_layout, transpose_b);
     const struct matrix c = read_matrix(c_data, c_layout, CUBLAS_OP_N);
     const struct matrix d = read_matrix(d_data, d_layout, CUBLAS_OP_N);
-    require(a.rows == d.rows && a.cols == b.rows && b.cols == d.cols);
+    require(a.rows == d.rows && a.cols == b.rows && b.cols == d.cols && c.type == d.type);
+    check_pointer_mode(operation, alpha);
+    check_pointer_mode(operation, beta);
+    float *values[2];
+    read_factors(operation, &a, &b, values);
 
     for (int64_t col = 0; col < d.cols; ++col) {
         for (int64_t row = 0; row < d.rows; ++row) {
             float product = 0, sum_of_b = 0;
             for (int64_t inner = 0; inner < a.cols; ++inner) {
-                product += at(&a, row, inner) * at(&b, inner, col);
-                sum_of_b += at(&b, inner, col);
+                product += values[0][row * a.cols + inner] * values[1][col * a.cols + inner];
+                sum_of_b += values[1][col * a.cols + inner];
             }
             float value = *(const float *)alpha * product;
             if (*(const float *)beta != 0)
                 value += *(const float *)beta * at(&c, row, col);
-            set_element(d_data, d.is_f32, row + col * d.col_stride,
+            set_element(d_data, d.type == CUDA_R_32F, row + col * d.col_stride,
                         (float)finish(&epilogue, value, row, col));
             if (epilogue.kind == CUBLASLT_EPILOGUE_BGRADB)
                 set_element(epilogue.bias, false, col, sum_of_b);
         }
     }
+    free(values[0]);
+    free(values[1]);
     ++stand_in_calls;
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -198,21 +243,30 @@ static cublasStatus_t ask_for_16_bytes(const cublasLtMatmulAlgo_t *algorithm,
     return CUBLAS_STATUS_SUCCESS;
 }
 
+static cublasStatus_t destroy_nothing(cublasLtHandle_t handle)
+{
+    (void)handle;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 static cublasStatus_t create_nothing(cublasLtHandle_t *handle)
 {
     *handle = NULL;
     return CUBLAS_STATUS_SUCCESS;
 }
 
-bool stand_in_for_cublaslt(struct error *error)
+void need_the_library(void)
 {
-    if (!cublaslt_open(error) || !shared_library_open(&library, error))
-        return false;
+    struct error error;
+    if (!cublaslt_open(&error) || !shared_library_open(&library, &error)) {
+        print_message("%s\n", error.message);
+        skip();
+    }
     cublaslt.cublasLtCreate = create_nothing;
+    cublaslt.cublasLtDestroy = destroy_nothing;
     cublaslt.cublasLtMatmulAlgoGetHeuristic = offer_one;
     cublaslt.cublasLtMatmulAlgoInit = start_algorithm;
     cublaslt.cublasLtMatmulAlgoCheck = check_algorithm;
     cublaslt.cublasLtMatmulAlgoCapGetAttribute = ask_for_16_bytes;
     cublaslt.cublasLtMatmul = multiply;
-    return true;
 }

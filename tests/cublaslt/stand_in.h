@@ -1,14 +1,21 @@
-/* Lets cuBLASLt's calls run without a GPU, on bf16 operands in host memory. The library still keeps
+/* Lets cuBLASLt's calls run without a GPU, on operands in host memory. The library still keeps
  * the descriptors. A plain loop reads them back, and does what cublasLt.h says of them. */
 #pragma once
 
 #include <cublasLt.h>
 #include <stdint.h>
 
-#include "core/error.h"
+#include "core/op.h"
 
-/* Fails where there is no cuBLASLt. */
-bool stand_in_for_cublaslt(struct error *error);
+/* Puts the stand-in in place, or skips the test where there is no cuBLASLt. */
+void need_the_library(void);
+
+/* Whose rules apply. Optionally MAX_OPERANDS views that count as its memory, where alpha and beta
+ * must lie if, and only if, the pointer mode says so. */
+extern struct stand_in_card {
+    int capability;
+    const struct view *memory;
+} stand_in_card;
 
 /* Counts the products. */
 extern int stand_in_calls;
@@ -21,3 +28,6 @@ extern cublasLtMatmulAlgo_t stand_in_algorithm;
 /* Of a bf16 or f32 array. */
 float element_at(const void *data, bool is_f32, int64_t index);
 void set_element(void *data, bool is_f32, int64_t index, float value);
+
+/* Of an array of bf16, or of narrower codes. */
+float code_at(const void *data, enum element element, int64_t index);

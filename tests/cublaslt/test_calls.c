@@ -3,21 +3,16 @@
 
 #include <math.h>
 
-#include "core/program.h"
+#include "bench.h"
 #include "ops/activation/activation.h"
 #include "ops/gemm/cublaslt_algorithm.h"
 #include "ops/gemm/cublaslt_call.h"
 #include "stand_in.h"
 
-enum { M = 16, N = 24, K = 32, MOST_BUFFERS = 32 };
+enum { M = 16, N = 24, K = 32 };
 
 static const struct gemm_recipe recipe = {.a_role = ACTIVATION, .b_role = WEIGHT};
 static struct error error;
-
-struct run {
-    struct plan *plan;
-    void *addresses[MOST_BUFFERS];
-};
 
 static struct plan *plan_for(const struct problem *problem, const struct variant *variant)
 {
@@ -42,38 +37,12 @@ static void fill(const struct run *run, int slot)
 
 static struct run run_on_host(const struct problem *problem, const struct variant *variant)
 {
-    struct run run = {.plan = plan_for(problem, variant)};
-    require(run.plan && run.plan->buffer_count <= MOST_BUFFERS);
-    for (buffer_id id = 1; id < run.plan->buffer_count; ++id)
-        require(run.addresses[id] = malloc(run.plan->buffers[id].bytes));
+    const struct run run = run_open(plan_for(problem, variant));
     for (int slot = 0; slot < MAX_OPERANDS; ++slot)
         if (run.plan->parts[0]->buffers[slot])
             fill(&run, slot);
-
-    struct machine *machine = machine_open(CPU_ORDINAL, &error);
-    require(machine);
-    run.plan->device = machine->device; /* its steps are all calls, which the host can make */
-    struct program *program = program_load(run.plan, machine, &error);
-    if (!program || !program_run(program, 0, run.plan->step_count, run.addresses, NULL, &error))
-        assert_string_equal(error.message, "");
-    program_unload(program);
-    machine_close(machine);
+    run_steps(&run);
     return run;
-}
-
-static void release(struct run *run)
-{
-    for (buffer_id id = 1; id < run->plan->buffer_count; ++id)
-        free(run->addresses[id]);
-    plan_destroy(run->plan);
-}
-
-static void need_the_library(void)
-{
-    if (!stand_in_for_cublaslt(&error)) {
-        print_message("%s\n", error.message);
-        skip();
-    }
 }
 
 static void assert_agreement(struct problem problem, int calls)
@@ -95,8 +64,8 @@ static void assert_agreement(struct problem problem, int calls)
             assert_true(off <= fabsf(value) / 128 + 1e-5f);
         }
     }
-    release(&got);
-    release(&wanted);
+    run_close(&got);
+    run_close(&wanted);
 }
 
 static void assert_declined(struct problem problem, const char *words)
@@ -144,6 +113,7 @@ static void what_the_library_may_lack_is_declined_in_the_plan(void **state)
     assert_declined(GEMM(.m = 5, .layout = LAYOUT_TN, .row_sums = true), "multiples of 8");
     assert_declined(GEMM(.m = M, .layout = LAYOUT_TN, .row_sums = true, .accumulate = true),
                     "bf16");
+    assert_declined(GEMM(.m = M, .bias = true, .accumulate = true), "f32 c");
     assert_declined(ACTIVATED(.product.m = 5), "multiples of 8");
     assert_declined(ACTIVATED(.product.m = M, .activation = GEGLU), "ungated");
     assert_declined(ACTIVATED(.product.m = M, .activation = RELU, .keeps_product = true), "mask");

@@ -26,6 +26,7 @@ sweeps:
       - {m: 384, n: 11264}
       - {m: 384, n: 256}
       - {m: 4096, n: 4095}
+  - {op: gemm, variant: cublaslt, m: 256, n: 256, k: 256}  # the kernels around the library
   - op: gemm  # the narrow kernel
     variant: hopper
     k: 4096

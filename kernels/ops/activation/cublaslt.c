@@ -26,10 +26,11 @@ static struct matmul matmul_of(const struct problem *problem)
 {
     const struct activation_shape *shape = activation_shape_of(problem);
     if (shape->activation == RELU)
-        return (struct matmul){*problem, MATMUL_RELU};
+        return (struct matmul){*problem, .epilogue = MATMUL_RELU};
     if (shape->derivative)
-        return (struct matmul){*problem, MATMUL_GELU_DERIVATIVE};
-    return (struct matmul){*problem, shape->keeps_product ? MATMUL_GELU_KEEPING_Z : MATMUL_GELU};
+        return (struct matmul){*problem, .epilogue = MATMUL_GELU_DERIVATIVE};
+    return (struct matmul){*problem,
+                           .epilogue = shape->keeps_product ? MATMUL_GELU_KEEPING_Z : MATMUL_GELU};
 }
 
 static bool open_call(const struct part *part, struct machine *machine, void **handle,

@@ -2,7 +2,8 @@
  * any bf16 size on any GPU. */
 #include <inttypes.h>
 
-#include "ops/gemm/cublaslt_call.h"
+#include "core/machine.h"
+#include "ops/gemm/cublaslt_feed.h"
 
 const struct key cublaslt_tuning_keys[] = {
     KEY_TEXT(struct cublaslt_tuning, algorithm,
@@ -40,20 +41,14 @@ static bool check_row_sums(const struct gemm_shape *shape, const struct device *
     return cublaslt_check_epilogue(shape, device, error);
 }
 
-static bool check_fp8_support(const struct problem *problem, const struct device *device,
-                              struct error *error)
+/* On Hopper, whose own kernels take any size. Elsewhere such sizes are decoded. */
+static bool check_fp8_sizes(const struct problem *problem, struct error *error)
 {
     const struct gemm_shape *shape = gemm_shape_of(problem);
-    const enum scaling scaling = recipe_of(problem)->scaling;
-    if (device->capability < 89)
-        return fail(error, UNSUPPORTED, "%s has no FP8 tensor cores", device->name);
-    if ((scaling == SCALING_ROW || scaling == SCALING_BLOCK) && !on_hopper(device))
-        return fail(error, UNSUPPORTED, "cuBLASLt has %s scaling on Hopper only",
-                    scaling_names[scaling]);
     if (shape->n % 8 != 0)
         return fail(error, UNSUPPORTED, "cuBLASLt needs n=%" PRId64 " to be a multiple of 8 in FP8",
                     shape->n);
-    if (scaling == SCALING_BLOCK && shape->m % 4 != 0)
+    if (recipe_of(problem)->scaling == SCALING_BLOCK && shape->m % 4 != 0)
         return fail(error, UNSUPPORTED,
                     "cuBLASLt needs m=%" PRId64 " to be a multiple of 4 under block scaling",
                     shape->m);
@@ -78,9 +73,9 @@ static struct matmul adapter_matmul(const struct problem *problem)
 }
 
 /* After an adapter, all that is left to add is c. */
-static struct matmul main_matmul(const struct problem *problem)
+static struct matmul main_matmul(const struct problem *problem, const struct device *device)
 {
-    struct matmul matmul = {.problem = *problem};
+    struct matmul matmul = matmul_for(problem, device);
     struct gemm_shape *shape = (struct gemm_shape *)&matmul.problem.shape;
     if (shape->adapter_k) {
         shape->bias = false;
@@ -100,8 +95,7 @@ static bool open_adapter(const struct part *part, struct machine *machine, void 
 static bool open_main(const struct part *part, struct machine *machine, void **handle,
                       struct error *error)
 {
-    (void)machine;
-    const struct matmul matmul = main_matmul(&part->problem);
+    const struct matmul matmul = main_matmul(&part->problem, &machine->device);
     return matmul_open(&matmul, &part->choice.tuning, handle, error);
 }
 
@@ -112,18 +106,28 @@ static bool list_tunings(const struct problem *problem, struct machine *machine,
                          union settings tunings[MAX_LISTED_TUNINGS], int *count,
                          struct error *error)
 {
-    (void)machine;
-    const struct matmul matmul = main_matmul(problem);
+    const struct matmul matmul = main_matmul(problem, &machine->device);
     return matmul_list_algorithms(&matmul, tunings, count, error);
+}
+
+static bool emit_setup(struct plan *plan, const struct part *part, struct error *error)
+{
+    if (!gemm_pack_operands(plan, part, error))
+        return false;
+    const struct matmul matmul = main_matmul(&part->problem, &plan->device);
+    matmul_add_setup(plan, part, &matmul);
+    return true;
 }
 
 static bool emit_forward(struct plan *plan, const struct part *part, struct error *error)
 {
     const struct problem *problem = &part->problem;
     const struct gemm_shape *shape = gemm_shape_of(problem);
-    if (in_fp8(problem) && !gemm_decodes(problem) &&
-        !check_fp8_support(problem, &plan->device, error))
+    const struct matmul matmul = main_matmul(problem, &plan->device);
+    if (in_fp8(problem) && matmul.feed == FEED_AS_STORED && !check_fp8_sizes(problem, error))
         return false;
+    if (shape->bias && shape->accumulate)
+        return fail(error, UNSUPPORTED, "cuBLASLt is not asked to add a bf16 bias into an f32 c");
     if (shape->row_sums && !check_row_sums(shape, &plan->device, error))
         return false;
 
@@ -146,12 +150,8 @@ static bool emit_forward(struct plan *plan, const struct part *part, struct erro
         call.buffers[CALL_ADDEND] = buffers[GEMM_C];
     }
 
-    const struct factors factors = gemm_add_factors(plan, part);
     call.library = &main_library;
-    call.buffers[CALL_A] = factors.sides[SIDE_A].buffer;
-    call.buffers[CALL_B] = factors.sides[SIDE_B].buffer;
-    call.buffers[CALL_COEFFICIENTS] = factors.coefficients;
-    plan_call(plan, &call);
+    matmul_add_call(plan, part, &matmul, call);
     return true;
 }
 
@@ -161,5 +161,5 @@ const struct variant gemm_cublaslt = {
     .tuning_keys = cublaslt_tuning_keys,
     .runs_on = on_any_gpu,
     .list_tunings = list_tunings,
-    .emit = {[SETUP] = gemm_pack_operands, [FORWARD] = emit_forward},
+    .emit = {[SETUP] = emit_setup, [FORWARD] = emit_forward},
 };

@@ -64,8 +64,11 @@ static struct matrix read_layout(cublasLtMatrixLayout_t layout)
                                               sizeof type, &(size_t){0});
     cublaslt.cublasLtMatrixLayoutGetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_LD, &stride,
                                               sizeof stride, &(size_t){0});
-    const int bytes = type == CUDA_R_32F ? 4 : type == CUDA_R_16BF ? 2 : 1;
-    return (struct matrix){(cudaDataType_t)type, stride * bytes};
+    const int bits = type == CUDA_R_32F       ? 32
+                     : type == CUDA_R_16BF    ? 16
+                     : type == CUDA_R_4F_E2M1 ? 4
+                                              : 8;
+    return (struct matrix){(cudaDataType_t)type, stride * bits / 8};
 }
 
 enum { MATRIX_COUNT = 4 };

@@ -30,30 +30,52 @@ static bool describe_matrix(cublasLtMatrixLayoutOpaque_t *matrix, struct tensor 
                             int64_t stride, struct error *error)
 {
     static const cudaDataType_t types[] = {
-        [BF16] = CUDA_R_16BF, [F32] = CUDA_R_32F, [E4M3] = CUDA_R_8F_E4M3, [E5M2] = CUDA_R_8F_E5M2};
+        [BF16] = CUDA_R_16BF,    [F32] = CUDA_R_32F,      [E4M3] = CUDA_R_8F_E4M3,
+        [E5M2] = CUDA_R_8F_E5M2, [E2M1] = CUDA_R_4F_E2M1,
+    };
     return CUBLASLT_CALL(error, cublasLtMatrixLayoutInit_internal, matrix, sizeof *matrix,
                          types[tensor.format.element], tensor.cols, tensor.rows, stride);
 }
 
+static bool has_device_alpha(const struct matmul *matmul)
+{
+    return matmul->feed == FEED_DECODED ? gemm_decodes(&matmul->problem)
+                                        : in_nvfp4(&matmul->problem);
+}
+
 /* With alpha on the device and rows that are not 16-byte aligned, cuBLASLt's bias epilogue rounds c
  * twice. There the bias goes in as the matrix that beta adds, with the same row throughout. */
-static bool bias_is_addend(const struct problem *problem)
+static bool bias_is_addend(const struct matmul *matmul)
 {
-    const struct gemm_shape *shape = gemm_shape_of(problem);
-    return shape->bias && !shape->accumulate && !shape->addend && gemm_decodes(problem) &&
+    const struct gemm_shape *shape = gemm_shape_of(&matmul->problem);
+    return shape->bias && !shape->accumulate && !shape->addend && has_device_alpha(matmul) &&
            shape->n % 8 != 0;
 }
 
 /* The buffer that beta multiplies. */
-static int addend_slot(const struct problem *problem)
+static int addend_slot(const struct matmul *matmul)
 {
-    if (gemm_shape_of(problem)->addend)
+    if (gemm_shape_of(&matmul->problem)->addend)
         return CALL_ADDEND;
-    return bias_is_addend(problem) ? CALL_BIAS : CALL_C;
+    return bias_is_addend(matmul) ? CALL_BIAS : CALL_C;
 }
 
-static bool describe_side(struct descriptors *descriptors, enum side side,
-                          const struct factor *factor, const struct view *view, struct error *error)
+static int32_t scale_mode(enum matmul_feed feed, enum blocking blocking)
+{
+    static const int32_t of_stored[] = {
+        [PER_TENSOR] = CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F,
+        [PER_ROW] = CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F,
+        [PER_1X128] = CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F,
+        [PER_128X128] = CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F,
+    };
+    if (feed == FEED_AS_STORED)
+        return of_stored[blocking];
+    return blocking == PER_1X16 ? CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3
+                                : CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0;
+}
+
+static bool describe_side(struct descriptors *descriptors, const struct prepared *prepared,
+                          enum side side, const struct view *views, struct error *error)
 {
     static const struct {
         cublasLtMatmulDescAttributes_t transpose, scale_mode, scales;
@@ -63,21 +85,23 @@ static bool describe_side(struct descriptors *descriptors, enum side side,
         [SIDE_B] = {CUBLASLT_MATMUL_DESC_TRANSA, CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
                     CUBLASLT_MATMUL_DESC_A_SCALE_POINTER},
     };
-    static const int32_t scale_modes[] = {
-        [PER_TENSOR] = CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F,
-        [PER_ROW] = CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F,
-        [PER_1X128] = CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F,
-        [PER_128X128] = CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F,
-    };
+    const struct factor *factor = &prepared->factors[side];
     const struct format format = factor->tensor.format;
     const bool transposed = factor->k_major == (side == SIDE_B);
     if (!describe_matrix(&descriptors->sides[side], factor->tensor, factor->tensor.cols, error) ||
         !SET(descriptors, attributes[side].transpose, int32_t,
              transposed ? CUBLAS_OP_T : CUBLAS_OP_N))
         return false;
-    return !is_packed(format) ||
-           (SET(descriptors, attributes[side].scale_mode, int32_t, scale_modes[format.blocking]) &&
-            SET(descriptors, attributes[side].scales, void *, view->data + view->layout.scales));
+    if (!is_packed(format) || prepared->matmul.leaves_sums)
+        return true;
+
+    const enum matmul_feed feed = prepared->matmul.feed;
+    const struct view *codes = &views[CALL_A + side];
+    void *scales = feed == FEED_RETILED ? views[CALL_A_SCALES + side].data
+                                        : codes->data + codes->layout.scales;
+    return SET(descriptors, attributes[side].scale_mode, int32_t,
+               scale_mode(feed, format.blocking)) &&
+           SET(descriptors, attributes[side].scales, void *, scales);
 }
 
 /* The library's epilogues combine as bits. A bias and the sums that are a bias's gradient share one
@@ -92,7 +116,7 @@ static bool describe_epilogue(struct descriptors *descriptors, const struct matm
         [MATMUL_GELU_DERIVATIVE] = CUBLASLT_EPILOGUE_DGELU,
     };
     const struct gemm_shape *shape = gemm_shape_of(&matmul->problem);
-    const bool has_bias = shape->bias && !bias_is_addend(&matmul->problem);
+    const bool has_bias = shape->bias && !bias_is_addend(matmul);
     const bool has_z =
         matmul->epilogue == MATMUL_GELU_KEEPING_Z || matmul->epilogue == MATMUL_GELU_DERIVATIVE;
     const uint32_t epilogue = bits[matmul->epilogue] | (has_bias ? CUBLASLT_EPILOGUE_BIAS : 0) |
@@ -113,25 +137,24 @@ static bool describe_epilogue(struct descriptors *descriptors, const struct matm
 static bool describe(struct descriptors *descriptors, const struct prepared *prepared,
                      const struct view *views, struct error *error)
 {
-    const struct problem *problem = &prepared->matmul.problem;
-    const struct gemm_shape *shape = gemm_shape_of(problem);
-    const struct factor *factors = prepared->factors;
-    const struct tensor c =
-        plain_tensor(shape->accumulate ? F32 : BF16, shape->m, shape->n / shape->sections);
+    const struct matmul *matmul = &prepared->matmul;
+    const struct gemm_shape *shape = gemm_shape_of(&matmul->problem);
+    const struct tensor c = plain_tensor(shape->accumulate || matmul->leaves_sums ? F32 : BF16,
+                                         shape->m, shape->n / shape->sections);
     if (!CUBLASLT_CALL(error, cublasLtMatmulDescInit_internal, &descriptors->operation,
                        sizeof descriptors->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F) ||
-        !describe_side(descriptors, SIDE_A, &factors[SIDE_A], &views[CALL_A], error) ||
-        !describe_side(descriptors, SIDE_B, &factors[SIDE_B], &views[CALL_B], error) ||
-        !describe_matrix(&descriptors->addend, c, bias_is_addend(problem) ? 0 : shape->n, error) ||
+        !describe_side(descriptors, prepared, SIDE_A, views, error) ||
+        !describe_side(descriptors, prepared, SIDE_B, views, error) ||
+        !describe_matrix(&descriptors->addend, c, bias_is_addend(matmul) ? 0 : shape->n, error) ||
         !describe_matrix(&descriptors->c, c, shape->n, error))
         return false;
-    if (gemm_accumulates_fast(problem) &&
+    if (gemm_accumulates_fast(&matmul->problem) && matmul->feed == FEED_AS_STORED &&
         !SET(descriptors, CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t, 1))
         return false;
-    if (gemm_decodes(problem) &&
+    if (has_device_alpha(matmul) &&
         !SET(descriptors, CUBLASLT_MATMUL_DESC_POINTER_MODE, int32_t, CUBLASLT_POINTER_MODE_DEVICE))
         return false;
-    return describe_epilogue(descriptors, &prepared->matmul, views, error);
+    return describe_epilogue(descriptors, matmul, views, error);
 }
 
 static void name_algorithm(const cublasLtMatmulAlgo_t *algorithm, struct cublaslt_tuning *tuning)
@@ -144,9 +167,12 @@ static bool start_handle(struct prepared *prepared, const struct matmul *matmul,
                          struct error *error)
 {
     prepared->matmul = *matmul;
+    struct gemm_shape *shape = (struct gemm_shape *)&prepared->matmul.problem.shape;
+    if (matmul->leaves_sums)
+        shape->bias = shape->addend = shape->accumulate = false;
     for (enum side side = SIDE_A; side < SIDE_COUNT; ++side)
-        prepared->factors[side] = gemm_describe_factor(&matmul->problem, side);
-    prepared->factors[SIDE_B].tensor.rows /= gemm_shape_of(&matmul->problem)->sections;
+        prepared->factors[side] = matmul_describe_factor(matmul, side);
+    prepared->factors[SIDE_B].tensor.rows /= shape->sections;
     return cublaslt_open(error) && CUBLASLT_CALL(error, cublasLtCreate, &prepared->handle);
 }
 
@@ -302,12 +328,12 @@ bool matmul_run(const struct part *part, enum phase phase, struct machine *machi
 {
     (void)part, (void)phase, (void)machine;
     const struct prepared *prepared = handle;
-    const struct problem *problem = &prepared->matmul.problem;
-    const struct gemm_shape *shape = gemm_shape_of(problem);
+    const struct matmul *matmul = &prepared->matmul;
+    const struct gemm_shape *shape = gemm_shape_of(&matmul->problem);
     const float on_host[] = {[ALPHA] = (float)shape->alpha, [ZERO] = 0, [ONE] = 1};
     const float *coefficients =
-        gemm_decodes(problem) ? (const float *)views[CALL_COEFFICIENTS].data : on_host;
-    const int addend = addend_slot(problem);
+        has_device_alpha(matmul) ? (const float *)views[CALL_COEFFICIENTS].data : on_host;
+    const int addend = addend_slot(matmul);
     const float *beta = &coefficients[addend != CALL_C || shape->accumulate ? ONE : ZERO];
 
     struct descriptors descriptors;

@@ -14,11 +14,25 @@ enum matmul_epilogue {
     MATMUL_GELU_DERIVATIVE,
 };
 
+/* What the library is given. */
+enum matmul_feed {
+    FEED_AS_STORED,
+    FEED_RETILED, /* the codes as they are stored, and their scales as in cublaslt_tiles.h */
+    FEED_DECODED, /* bf16: the codes times any block scales */
+};
+
 struct matmul {
     /* gemm's, or that of an op which starts as gemm does. Its adapter is left out. */
     struct problem problem;
     enum matmul_epilogue epilogue;
+    enum matmul_feed feed;
+    /* The call only writes the codes' sums, in f32: the scales of rows or tensors, and the terms,
+     * are left to a kernel. */
+    bool leaves_sums;
 };
+
+/* A side as the library gets it, without a buffer. */
+struct factor matmul_describe_factor(const struct matmul *matmul, enum side side);
 
 /* The buffers of the call. The addend may be c itself. */
 enum {
@@ -29,6 +43,8 @@ enum {
     CALL_ADDEND,
     CALL_ROW_SUMS,
     CALL_Z,
+    CALL_A_SCALES, /* if retiled */
+    CALL_B_SCALES,
     CALL_COEFFICIENTS,
     CALL_WORKSPACE,
 };

@@ -4,6 +4,7 @@
 
 #include "ops/gemm/coefficients.h"
 #include "ops/quantize/decode.h"
+#include "ops/quantize/dequantize.h"
 
 bool gemm_decodes(const struct problem *problem)
 {
@@ -65,6 +66,22 @@ struct factors gemm_add_factors(struct plan *plan, const struct part *part)
     if (gemm_decodes(&part->problem))
         add_decoding(plan, part, &factors);
     return factors;
+}
+
+struct tensor gemm_widened_tensor(int64_t rows, int64_t k)
+{
+    return plain_tensor(BF16, rows, round_up(k, 8));
+}
+
+buffer_id gemm_add_widened(struct plan *plan, const struct part *part, enum side side)
+{
+    const struct tensor packed = part->operands[GEMM_A_PACKED + side].tensor;
+    const buffer_id widened = plan_scratch(plan, side == SIDE_A ? "a_widened" : "b_widened",
+                                           gemm_widened_tensor(packed.rows, packed.cols));
+    add_dequantization(plan, part->buffers[GEMM_A_PACKED + side], widened,
+                       recipe_of(&part->problem)->scaling == SCALING_BLOCK);
+    plan->emulated = true;
+    return widened;
 }
 
 struct factor gemm_adapter_factor(const struct part *part, enum side side)

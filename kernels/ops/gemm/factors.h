@@ -25,6 +25,11 @@ struct factors gemm_add_factors(struct plan *plan, const struct part *part);
 /* The same without a plan, and so without buffers. */
 struct factor gemm_describe_factor(const struct problem *problem, enum side side);
 
+/* For a card without FP8, or without its scaling: a side under f32 scales, copied into bf16. Codes
+ * are exact there, and stay so times a block's power of two. Other scales are left out. */
+buffer_id gemm_add_widened(struct plan *plan, const struct part *part, enum side side);
+struct tensor gemm_widened_tensor(int64_t rows, int64_t k);
+
 /* A side of the adapter's product. Without an adapter it has no buffer. */
 struct factor gemm_adapter_factor(const struct part *part, enum side side);
 

@@ -1,8 +1,11 @@
 kernel_sources += files('cublaslt.c', 'factors.c', 'hopper.c', 'hopper_launch.c', 'op.c', 'reference.c')
 kernel_sources += have_cuda ? [] : files('cublaslt_absent.c')
+kernel_sources += files('cublaslt_feed.c')
 cuda_sources += files('cublaslt_algorithm.c', 'cublaslt_call.c')
 device_sources += files(
   'coefficients.h',
+  'cublaslt_feed.cu',
+  'cublaslt_tiles.h',
   'decode.cu',
   'epilogue.cuh',
   'hopper.cu',

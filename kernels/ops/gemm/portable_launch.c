@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "ops/gemm/coefficients.h"
-#include "ops/quantize/dequantize.h"
 
 static bool check_support(const struct problem *problem, const struct device *device,
                           const struct portable_tuning *tuning, struct error *error)
@@ -54,18 +53,6 @@ static bool has_block_scales(struct format format)
     return format.blocking == PER_1X128 || format.blocking == PER_128X128;
 }
 
-/* FP8 codes are exact in bf16, and stay so times a block's power of two. Other scales wait for the
- * epilogue. */
-static buffer_id add_widened(struct plan *plan, const char *name, buffer_id packed)
-{
-    const struct tensor tensor = plan->buffers[packed].tensor;
-    const buffer_id widened =
-        plan_scratch(plan, name, plain_tensor(BF16, tensor.rows, round_up(tensor.cols, 8)));
-    add_dequantization(plan, packed, widened, has_block_scales(tensor.format));
-    plan->emulated = true;
-    return widened;
-}
-
 static struct argument whole_scales(const struct part *part, enum side side)
 {
     const struct tensor packed = part->operands[GEMM_A_PACKED + side].tensor;
@@ -95,7 +82,7 @@ static struct inputs add_inputs(struct plan *plan, const struct part *part)
         const buffer_id packed = part->buffers[GEMM_A_PACKED + side];
         inputs.factors[side] = !packed     ? add_aligned(plan, name, part->buffers[GEMM_A + side])
                                : is_native ? packed
-                                           : add_widened(plan, name, packed);
+                                           : gemm_add_widened(plan, part, side);
         if (packed)
             inputs.scales[side] = whole_scales(part, side);
     }

@@ -98,6 +98,23 @@ class Octet
                 to[i] = words[i / 2] >> i % 2 * 16;
     }
 
+    void load_f32(const view &matrix, float (&values)[OCTET]) const
+    {
+        const float4 *from = reinterpret_cast<const float4 *>(in<float>(matrix));
+#pragma unroll
+        for (int i = 0; i < OCTET; i += 4) {
+            if (count == OCTET) {
+                const float4 four = from[i / 4];
+                values[i] = four.x, values[i + 1] = four.y;
+                values[i + 2] = four.z, values[i + 3] = four.w;
+                continue;
+            }
+#pragma unroll
+            for (int j = i; j < i + 4; ++j)
+                values[j] = j < count ? in<float>(matrix)[j] : 0;
+        }
+    }
+
     void store_f32(const view &matrix, const float (&values)[OCTET]) const
     {
 #pragma unroll
