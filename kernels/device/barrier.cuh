@@ -63,6 +63,19 @@ void synchronize()
     asm volatile("bar.sync %0, %1;" ::"n"(ID), "n"(THREADS) : "memory");
 }
 
+// The same for a barrier that is chosen at run time. Those that only arrive do not wait.
+template <int THREADS>
+void synchronize_at_barrier(int id)
+{
+    asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(THREADS) : "memory");
+}
+
+template <int THREADS>
+void arrive_at_barrier(int id)
+{
+    asm volatile("bar.arrive %0, %1;" ::"r"(id), "n"(THREADS) : "memory");
+}
+
 // COUNT warpgroups that take turns, from the first on, on named barriers 1 to COUNT.
 // With a COUNT of 0, nobody waits.
 template <int COUNT>
@@ -78,14 +91,14 @@ class Turns
     void wait() const
     {
         if (COUNT > 0)
-            asm volatile("bar.sync %0, 256;" ::"r"(1 + warpgroup) : "memory");
+            synchronize_at_barrier<256>(1 + warpgroup);
     }
 
     void pass() const
     {
         const int next = warpgroup == COUNT - 1 ? 0 : warpgroup + 1;
         if (COUNT > 0)
-            asm volatile("bar.arrive %0, 256;" ::"r"(1 + next) : "memory");
+            arrive_at_barrier<256>(1 + next);
     }
 
     // Takes back the turn that the last warpgroup passed on.

@@ -67,16 +67,17 @@ class FactorTile
         static_assert(THREADS % ACROSS == 0);
         const int first = threadIdx.x / ACROSS, piece = threadIdx.x % ACROSS;
         const Column<uint8_t> from(matrix, row + first, (col / PIECE_COLS + piece) * PIECE);
-        const int wanted = static_cast<int>(piece * PIECE_COLS) < cols_inside ? rows_inside : 0;
+        const int wanted =
+            static_cast<int>(piece * PIECE_COLS) < cols_inside ? rows_inside - first : 0;
 #pragma unroll
         for (int down = 0; down < ROWS; down += DOWN) {
             if (ROWS % DOWN != 0 && first + down >= ROWS)
                 break;
             const SharedAddress to = codes().tile.at(place_of(first + down), piece * PIECE / 16);
             if (SHIFTS)
-                start_short_copy(to + piece % 2 * PIECE, from.at(down), first + down < wanted);
+                start_short_copy(to + piece % 2 * PIECE, from.at(down), down < wanted);
             else
-                start_copy(to, from.at(down), first + down < wanted);
+                start_copy(to, from.at(down), down < wanted);
         }
         if constexpr (ELEMENT == E2M1)
             start_copy_of_scales<THREADS>(matrix, row, col, rows_inside, cols_inside, place_of);

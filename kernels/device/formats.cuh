@@ -144,6 +144,12 @@ inline float2 unpack_e4m3(uint32_t pair)
     return values;
 }
 
+template <element ELEMENT>
+float2 unpack_fp8(uint32_t pair)
+{
+    return ELEMENT == E4M3 ? unpack_e4m3(pair) : float2{e5m2_value(pair), e5m2_value(pair >> 8)};
+}
+
 // Before Blackwell, and in stochastic rounding, E2M1 is converted in software, on the multiply-add
 // units, which are twice as fast as the others.
 // Codes 0 to 7 stand for 0, 0.5, 1, 1.5, 2, 3, 4 and 6: the code climbs by 4 as the magnitude goes

@@ -178,12 +178,17 @@ struct SquareTile {
     }
 
   private:
-    // The lane's group of eight gives the rows of the quarter at these halves of the square.
-    uint4 load(int row, int col, int row_half, int col_half) const
+    // The lane's group of eight gives the rows of the quarter at these halves of the square. The
+    // lane's own part of the address is kept apart, so that all squares share four registers.
+    uint4 load(int row, int col, uint32_t row_half, uint32_t col_half) const
     {
-        const int down = 2 * row + row_half, across = 2 * col + col_half;
-        return load_matrices<TRANSPOSED>(TRANSPOSED ? tile.at(8 * across + lane_index() % 8, down)
-                                                    : tile.at(8 * down + lane_index() % 8, across));
+        constexpr uint32_t PANEL = SharedTile<BF16, ROWS, COLS>::PANEL_BYTES;
+        const uint32_t down = TRANSPOSED ? col : row, byte = 32 * (TRANSPOSED ? row : col);
+        const uint32_t of_lane =
+            swizzled_offset<PANEL>(8 * (TRANSPOSED ? col_half : row_half) + threadIdx.x % 8,
+                                   TRANSPOSED ? row_half : col_half);
+        return load_matrices<TRANSPOSED>(tile.address + (of_lane ^ byte % PANEL) +
+                                         (SIDE * down + byte / PANEL * ROWS) * PANEL);
     }
 };
 

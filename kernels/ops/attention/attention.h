@@ -109,7 +109,7 @@ static inline struct samples attention_samples(const struct problem *problem, bo
 }
 
 extern const struct op attention_op;
-extern const struct variant attention_hopper;
+extern const struct variant attention_hopper, attention_portable;
 
 bool attention_reference(struct reference *reference, enum phase phase);
 int64_t attention_reference_bytes(const struct problem *problem, int slab_side);

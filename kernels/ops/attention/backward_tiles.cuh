@@ -1,9 +1,10 @@
 // The tiles and the steps of attention's backward.
 #pragma once
 
+#include "ops/attention/gradient_terms.cuh"
 #include "ops/attention/sums.cuh"
 
-constexpr bool BY_KEYS = GEOMETRY.by_keys, ADDS_DQ = GEOMETRY.adds_dq;
+constexpr bool ADDS_DQ = GEOMETRY.adds_dq;
 constexpr bool MAKES_DS = GEOMETRY.makes_ds, MAKES_DV = GEOMETRY.makes_dv;
 constexpr bool SHARES_TILES = sums_share_tiles(GEOMETRY);
 
@@ -78,60 +79,3 @@ void for_each_step(const workload &work, const Task &task, Visitor visit)
         }
     }
 }
-
-struct Step {
-    const workload &work;
-    const Task &task;
-    int tile, head;
-
-    // Score i's tokens, within their sample.
-    int row(int i) const { return own_row(task, row_half(i)); }
-    int col(int i) const { return tile * TILE + score_col(i) + fragment_col(); }
-};
-
-// Stochastic rounding's thresholds for a step's scores, whose blocks run along one axis or the
-// other.
-class Dither
-{
-  public:
-    // `counter` is null unless something rounds at random.
-    Dither(const step_counter *counter, uint64_t identity)
-    {
-#pragma unroll
-        for (int stream = P_FOR_DV; stream <= DS_FOR_DQ; ++stream)
-            keys[stream] = counter ? random_key(*counter, identity, stream) : 0;
-    }
-
-    template <bool ENABLED>
-    auto along_cols(random_stream stream, const Step &step) const
-    {
-        if constexpr (ENABLED)
-            return [&step, key = keys[stream]](int i) {
-                return threshold(key, step, step.task.own.padded_start + step.row(i), step.col(i));
-            };
-        else
-            return ToNearest{};
-    }
-
-    template <bool ENABLED>
-    auto along_rows(random_stream stream, const Step &step) const
-    {
-        if constexpr (ENABLED)
-            return [&step, key = keys[stream]](int i) {
-                return threshold(key, step, step.task.other.padded_start + step.col(i),
-                                 step.row(i));
-            };
-        else
-            return ToNearest{};
-    }
-
-  private:
-    static float threshold(uint64_t key, const Step &step, uint32_t outer, uint32_t inner)
-    {
-        const int heads = step.work.heads * step.work.heads_per_task;
-        const uint32_t bits = random_bits(key, score_pair(outer, step.head, heads, inner));
-        return rounding_threshold(bits >> inner % 2 * 16 & 0xFFFF);
-    }
-
-    uint64_t keys[DS_FOR_DQ + 1];
-};

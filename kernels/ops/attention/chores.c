@@ -1,6 +1,6 @@
 /* The launches of attention's small kernels. */
 #include "ops/attention/chores.h"
-#include "ops/attention/hopper.h"
+#include "ops/attention/phases.h"
 #include "ops/quantize/decode.h"
 
 #define LAUNCH(name, count, ...)                                                                   \
@@ -34,21 +34,20 @@ struct workload query_workload(const struct problem *problem)
     };
 }
 
-int64_t most_scheduled(struct samples samples, struct geometry geometry)
+int64_t most_scheduled(struct samples samples, int rows)
 {
     if (samples.length > 0)
-        return samples.count * ceil_div(samples.length, resident_rows(geometry));
-    return samples.tokens / resident_rows(geometry) + samples.count;
+        return samples.count * ceil_div(samples.length, rows);
+    return samples.tokens / rows + samples.count;
 }
 
-buffer_id add_schedule(struct plan *plan, const struct part *part, struct samples samples,
-                       struct geometry geometry)
+buffer_id add_schedule(struct plan *plan, const struct part *part, const struct tasks *tasks)
 {
-    const buffer_id schedule =
-        plan_scratch(plan, "schedule", plain_tensor(I32, 1 + most_scheduled(samples, geometry), 2));
+    const struct samples samples = tasks->work.own;
+    const buffer_id schedule = plan_scratch(
+        plan, "schedule", plain_tensor(I32, 1 + most_scheduled(samples, tasks->rows), 2));
     LAUNCH("schedule", samples.count, STRUCT_ARGUMENT(samples), CU_SEQLENS,
-           INT_ARGUMENT(resident_rows(geometry)), INT_ARGUMENT(geometry.by_keys),
-           POINTER_ARGUMENT(schedule, 0));
+           INT_ARGUMENT(tasks->rows), INT_ARGUMENT(tasks->by_keys), POINTER_ARGUMENT(schedule, 0));
     return schedule;
 }
 
@@ -78,7 +77,12 @@ buffer_id add_decoded(struct plan *plan, const struct part *part, buffer_id pack
 {
     const struct tensor tensor = decoded_tensor(plan->buffers[packed].tensor);
     const buffer_id decoded = plan_scratch(plan, "decoded", tensor);
-    LAUNCH("decode", decode_blocks(tensor), VIEW_ARGUMENT(packed), POINTER_ARGUMENT(decoded, 0));
+    if (in_nvfp4(&part->problem))
+        LAUNCH("decode", decode_blocks(tensor), VIEW_ARGUMENT(packed),
+               POINTER_ARGUMENT(decoded, 0));
+    else
+        LAUNCH("decode_fp8", decode_blocks(tensor), VIEW_ARGUMENT(packed),
+               POINTER_ARGUMENT(decoded, 0));
     plan->emulated = true;
     return decoded;
 }

@@ -129,6 +129,14 @@ CHORE attention_decode(view packed, uint4 *decoded)
     decode<E2M1>(packed, decoded, blockIdx.x);
 }
 
+CHORE attention_decode_fp8(view packed, uint4 *decoded)
+{
+    if (packed.tensor.format.element == E4M3)
+        decode<E4M3, false>(packed, decoded, blockIdx.x);
+    else
+        decode<E5M2, false>(packed, decoded, blockIdx.x);
+}
+
 // The query and head that eight neighbouring lanes share.
 struct HeadRow {
     int padded, head;

@@ -1,4 +1,4 @@
-// What attention's forward and backward kernels have in common: their constants, the claiming of
+// What attention's Hopper kernels have in common: their constants, the claiming of
 // tasks, and the division of a block into one producer thread and warpgroups that consume.
 #pragma once
 
@@ -6,15 +6,15 @@
 #include "device/ring.cuh"
 #include "device/tile.cuh"
 #include "ops/attention/geometry.h"
-#include "ops/attention/work.h"
+#include "ops/attention/task.cuh"
 
 constexpr geometry GEOMETRY = {
     ST_FORWARD,   ST_BY_KEYS, ST_MAKES_DS, ST_MAKES_DV,  ST_ADDS_DQ,         ST_HEAD_DIM,
     ST_CONSUMERS, ST_TILE,    ST_STAGES,   ST_RESIDENTS, element(ST_SCORES), element(ST_SUMS),
 };
-constexpr int DIM = GEOMETRY.head_dim, ROWS = resident_rows(GEOMETRY), TILE = GEOMETRY.tile;
+constexpr int ROWS = resident_rows(GEOMETRY);
+static_assert(sizeof(Task) <= TASK_BYTES);
 constexpr int CONSUMERS = GEOMETRY.consumers, THREADS = 128 * (1 + CONSUMERS);
-constexpr element SCORES = GEOMETRY.scores, SUMS = GEOMETRY.sums;
 
 // Small tiles leave the consumers registers to spare, and give the producer more loads to keep.
 constexpr int CONSUMER_REGISTERS =
@@ -23,27 +23,6 @@ constexpr int PRODUCER_REGISTERS = (CONSUMERS == 2 ? 504 : 512) - CONSUMERS * CO
 
 // Warpgroups that start their scores in turn do their softmax under each other's products.
 using ConsumerTurns = Turns<ST_TURNS ? CONSUMERS : 0>;
-
-// What the tensor cores take for a format of the recipe.
-constexpr element multiplied_as(element format, bool gradient = false)
-{
-    return format != E4M3 ? BF16 : gradient ? E5M2 : E4M3;
-}
-
-struct Task {
-    int head;  // negative when there is no work left
-    int row;   // the first resident token, within its sample
-    sample own, other;
-    span tiles;  // streamed from the last to the first
-};
-
-static_assert(sizeof(Task) <= TASK_BYTES);
-
-// Where a sample starts in a tensor of this format.
-constexpr int start_in(element format, sample sample)
-{
-    return format == BF16 ? sample.start : sample.padded_start;
-}
 
 // TOKENS of one head, as an operand of a product that contracts head_dim.
 template <int TOKENS, bool GRADIENT = false>
@@ -107,13 +86,7 @@ class Pipeline
         const uint32_t entries = schedule->entries;
         for (uint32_t number = blockIdx.x; number < entries * work.heads;
              number = gridDim.x + atomicAdd(&schedule->claimed, 1)) {
-            const assignment assignment = assignment_of(&work, entries, number);
-            const auto entry = reinterpret_cast<schedule_entry *>(schedule + 1)[assignment.entry];
-            Task task = {assignment.head, entry.tile * ROWS,
-                         sample_at(work.own, cu_seqlens, entry.sample),
-                         sample_at(work.other, cu_seqlens, entry.sample)};
-            task.tiles =
-                visible_tiles(&work, task.own.length, task.other.length, task.row, ROWS, TILE);
+            const Task task = task_at(work, schedule, cu_seqlens, entries, number, ROWS);
             load(task, announce(task, resident_bytes(GEOMETRY)));
         }
         announce({-1}, 0);
@@ -167,10 +140,9 @@ inline int consumer_warp()
     return warp_index() - 4;
 }
 
-// The upper (0) or lower (1) of a consumer thread's two resident tokens, within its sample.
-inline int own_row(const Task &task, int half)
+inline int first_row_of(const Task &task)
 {
-    return task.row + 16 * consumer_warp() + fragment_row() + 8 * half;
+    return task.row + 16 * consumer_warp();
 }
 
 // Runs producer(pipeline) in one thread, and consumer(pipeline) in the other warpgroups.

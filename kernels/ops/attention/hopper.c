@@ -1,14 +1,12 @@
 /* Attention on Hopper: the launches of forward.cu and backward.cu, and what goes around them. */
 #include "ops/attention/hopper.h"
 
-#include <inttypes.h>
-
 /* One of the main kernels, being launched. */
 struct job {
     struct plan *plan;
     const struct part *part;
     struct geometry geometry;
-    struct workload work;
+    struct tasks tasks;
 };
 
 static const struct attention_tuning *tuning_of(const struct part *part)
@@ -18,62 +16,28 @@ static const struct attention_tuning *tuning_of(const struct part *part)
 
 static bool check_support(const struct part *part, struct error *error)
 {
-    const int64_t head_dim = attention_shape_of(&part->problem)->head_dim;
-    if (head_dim > 256)
-        return fail(error, UNSUPPORTED, "head_dim=%" PRId64 " is above 256", head_dim);
     if (attention_recipe_of(&part->problem)->deterministic &&
         tuning_of(part)->backward == BACKWARD_SINGLE)
         return fail(error, UNSUPPORTED, "the single pass adds dq in no fixed order");
-    return true;
-}
-
-/* As many heads as keep their streamed tokens in L2, but enough to give each SM two tasks, since a
- * section starts with its longest. */
-static int default_section(const struct job *job)
-{
-    const struct workload *work = &job->work;
-    const struct device *device = &job->plan->device;
-    const int per_key_head = work->group / work->heads_per_task;
-    const int64_t tokens =
-        smaller(work->other.tokens, larger(SCHEDULE_STRETCH, work->other.length));
-    const int64_t token_bytes = job->geometry.head_dim * (job->geometry.adds_dq ? 8 : 4) *
-                                (int64_t)(job->geometry.by_keys ? work->group : 1);
-    const int64_t tasks = most_scheduled(work->own, job->geometry) * per_key_head;
-    const int64_t key_heads = work->heads / per_key_head;
-    const int64_t wanted = larger(device->l2_bytes / 3 / (tokens * token_bytes),
-                                  ceil_div(device->multiprocessors * 15 / 8, tasks));
-    return (int)ceil_div(key_heads, larger(1, key_heads / wanted));
+    return check_head_dim(&part->problem, error);
 }
 
 static bool start_job(struct job *job, struct plan *plan, const struct part *part, enum stage stage,
                       struct error *error)
 {
-    *job = (struct job){plan, part, .work = query_workload(&part->problem)};
+    *job = (struct job){.plan = plan, .part = part};
+    const struct geometry *geometry = &job->geometry;
     if (!stage_geometry(&part->problem, &plan->device, tuning_of(part), stage, &job->geometry,
                         error))
         return false;
-
-    struct workload *work = &job->work;
-    if (job->geometry.by_keys) {
-        const struct workload queries = *work;
-        work->own = queries.other;
-        work->other = queries.own;
-        work->behind = queries.ahead;
-        work->ahead = queries.behind;
-        if (attention_recipe_of(&part->problem)->dkdv_scratch == DKDV_NONE)
-            work->heads_per_task = work->group;
-        work->heads /= work->heads_per_task;
-    }
-    const int64_t section =
-        tuning_of(part)->section ? tuning_of(part)->section : default_section(job);
-    work->section = (int)smaller(section * (work->group / work->heads_per_task), work->heads);
+    job->tasks = tasks_for(&part->problem, &plan->device, resident_rows(*geometry),
+                           geometry->by_keys, tuning_of(part)->section, geometry->adds_dq);
     return true;
 }
 
 static int64_t block_count(const struct job *job)
 {
-    return smaller(most_scheduled(job->work.own, job->geometry) * job->work.heads,
-                   job->plan->device.multiprocessors);
+    return smaller(most_tasks(&job->tasks), job->plan->device.multiprocessors);
 }
 
 /* A layer for each head, so that TMA pads head_dim with zeros. The box is a panel of a SharedTile.
@@ -82,7 +46,7 @@ static struct argument tile_map(const struct job *job, const struct forms *forms
                                 const struct factor *factor, int tokens)
 {
     const enum element element = factor->tensor.format.element;
-    const int bytes = element_bits(element) / 8, head_dim = job->work.head_dim;
+    const int bytes = element_bits(element) / 8, head_dim = job->tasks.work.head_dim;
     const int64_t pitch = tensor_layout(factor->tensor).pitch;
     const int tile_cols = factor->transposed ? tokens : job->geometry.head_dim;
     return (struct argument){
@@ -129,8 +93,7 @@ static struct launch launch_of(const struct job *job, enum element output)
 {
     const struct problem *problem = &job->part->problem;
     const struct geometry *geometry = &job->geometry;
-    const enum random_stream ds = geometry->by_keys ? DS_FOR_DK : DS_FOR_DQ;
-    return (struct launch){
+    struct launch launch = {
         .kernel =
             {
                 .source =
@@ -139,73 +102,57 @@ static struct launch launch_of(const struct job *job, enum element output)
                 .macros =
                     {
                         {"ST_FORWARD", geometry->forward},
-                        {"ST_BY_KEYS", geometry->by_keys},
                         {"ST_MAKES_DS", geometry->makes_ds},
                         {"ST_MAKES_DV", geometry->makes_dv},
                         {"ST_ADDS_DQ", geometry->adds_dq},
-                        {"ST_HEAD_DIM", geometry->head_dim},
                         {"ST_CONSUMERS", geometry->consumers},
-                        {"ST_TILE", geometry->tile},
                         {"ST_STAGES", geometry->stages},
                         {"ST_RESIDENTS", geometry->residents},
-                        {"ST_SCORES", geometry->scores},
-                        {"ST_SUMS", geometry->sums},
-                        {"ST_EXP", attention_recipe_of(problem)->exp},
                         {"ST_TURNS", !geometry->adds_dq && tuning_of(job->part)->turns == TURNS_ON},
-                        {"ST_DITHERS_P",
-                         geometry->makes_dv && attention_dithers(problem, P_FOR_DV)},
-                        {"ST_DITHERS_DS", geometry->makes_ds && attention_dithers(problem, ds)},
                         {"ST_DITHERS_DQ",
                          geometry->adds_dq && attention_dithers(problem, DS_FOR_DQ)},
-                        {"ST_OUTPUT", output},
                     },
             },
         .blocks = block_count(job),
         .threads = 128 * (1 + geometry->consumers),
         .shared_bytes = shared_bytes(*geometry),
     };
+    add_recipe_macros(&launch.kernel, problem,
+                      (struct kernel_role){geometry->forward, geometry->by_keys, geometry->makes_ds,
+                                           geometry->makes_dv, geometry->tile, output});
+    return launch;
 }
 
 static bool add_forward(struct plan *plan, const struct part *part, struct error *error)
 {
     struct job job;
-    struct forms forms[INPUT_DO];
-    buffer_id means = 0;
-    if (!start_job(&job, plan, part, STAGE_FORWARD, error))
+    struct materials all = {0};
+    if (!start_job(&job, plan, part, STAGE_FORWARD, error) ||
+        !open_forward(plan, part, &all, error))
         return false;
-    for (enum input input = INPUT_Q; input < INPUT_DO; ++input)
-        if (!add_forms(plan, part, FORWARD, input, &forms[input], &means, error))
-            return false;
 
-    const buffer_id schedule = add_schedule(plan, part, job.work.own, job.geometry);
+    const struct forms *forms = all.forms;
+    const buffer_id schedule = add_schedule(plan, part, &job.tasks);
     const struct argument arguments[] = {
         score_map(&job, &forms[INPUT_Q], resident_rows(job.geometry), true),
         score_map(&job, &forms[INPUT_K], job.geometry.tile, true),
         sum_map(&job, &forms[INPUT_V], job.geometry.tile, true),
-        STRUCT_ARGUMENT(job.work),
+        STRUCT_ARGUMENT(job.tasks.work),
         POINTER_ARGUMENT(schedule, 0),
         POINTER_ARGUMENT(part->buffers[ATTENTION_CU_SEQLENS], 0),
         forms[INPUT_Q].scale,
         forms[INPUT_K].scale,
         forms[INPUT_V].scale,
         VIEW_ARGUMENT(part->buffers[ATTENTION_O]),
-        VIEW_ARGUMENT(part->buffers[means ? ATTENTION_LSE_SMOOTH : ATTENTION_LSE]),
+        VIEW_ARGUMENT(all.lse),
         add_aside(&job),
     };
     struct launch launch = launch_of(&job, BF16);
     memcpy(launch.arguments, arguments, sizeof arguments);
     plan_launch(plan, &launch);
-    if (means)
-        add_unsmoothing(plan, part, means);
+    close_forward(plan, part, &all);
     return true;
 }
-
-/* What backward's main kernels read and write. */
-struct gradients {
-    struct forms forms[INPUT_COUNT];
-    buffer_id statistics, dq_sums;
-    buffer_id dk, dv; /* the gradients themselves, or each query head's share */
-};
 
 static struct argument statistics_map(const struct job *job, buffer_id statistics)
 {
@@ -220,7 +167,7 @@ static struct argument statistics_map(const struct job *job, buffer_id statistic
     };
 }
 
-static void add_backward_kernel(const struct job *job, const struct gradients *all)
+static void add_backward_kernel(const struct job *job, const struct materials *all)
 {
     const struct part *part = job->part;
     const struct geometry geometry = job->geometry;
@@ -232,7 +179,7 @@ static void add_backward_kernel(const struct job *job, const struct gradients *a
     const struct forms *other_for_dp = &all->forms[by_keys ? INPUT_DO : INPUT_V];
     const buffer_id gradient = by_keys ? all->dk : part->buffers[ATTENTION_DQ];
 
-    const buffer_id schedule = add_schedule(job->plan, part, job->work.own, geometry);
+    const buffer_id schedule = add_schedule(job->plan, part, &job->tasks);
     const struct argument arguments[] = {
         score_map(job, own, rows, true),
         score_map(job, own_for_dp, rows, geometry.makes_ds),
@@ -242,7 +189,7 @@ static void add_backward_kernel(const struct job *job, const struct gradients *a
         sum_map(job, other, tile, apart && geometry.makes_ds),
         sum_map(job, other_for_dp, tile, apart && geometry.makes_dv),
         statistics_map(job, all->statistics),
-        STRUCT_ARGUMENT(job->work),
+        STRUCT_ARGUMENT(job->tasks.work),
         POINTER_ARGUMENT(schedule, 0),
         POINTER_ARGUMENT(part->buffers[ATTENTION_CU_SEQLENS], 0),
         all->forms[INPUT_Q].scale,
@@ -263,20 +210,8 @@ static void add_backward_kernel(const struct job *job, const struct gradients *a
     plan_launch(job->plan, &launch);
 }
 
-static buffer_id shares_of(struct plan *plan, const struct part *part,
-                           enum attention_operand operand)
-{
-    const enum dkdv_scratch scratch = attention_recipe_of(&part->problem)->dkdv_scratch;
-    if (scratch == DKDV_NONE)
-        return part->buffers[operand];
-    return plan_scratch(plan, operand == ATTENTION_DK ? "dk_shares" : "dv_shares",
-                        plain_tensor(scratch == DKDV_FP32 ? F32 : BF16,
-                                     part->operands[operand].tensor.rows,
-                                     part->operands[ATTENTION_Q].tensor.cols));
-}
-
 static bool add_stage(struct plan *plan, const struct part *part, enum stage stage,
-                      const struct gradients *all, struct error *error)
+                      const struct materials *all, struct error *error)
 {
     struct job job;
     if (!has_stage(&part->problem, tuning_of(part), stage))
@@ -285,11 +220,10 @@ static bool add_stage(struct plan *plan, const struct part *part, enum stage sta
         return false;
     add_backward_kernel(&job, all);
 
-    const bool in_shares = attention_recipe_of(&part->problem)->dkdv_scratch != DKDV_NONE;
-    if (in_shares && job.geometry.makes_dv)
-        add_group_sum(plan, part, all->dv, part->buffers[ATTENTION_DV]);
-    if (in_shares && stage == STAGE_DKDV)
-        add_group_sum(plan, part, all->dk, part->buffers[ATTENTION_DK]);
+    if (job.geometry.makes_dv)
+        close_gradient(plan, part, all, ATTENTION_DV);
+    if (stage == STAGE_DKDV)
+        close_gradient(plan, part, all, ATTENTION_DK);
     if (job.geometry.adds_dq)
         add_dq_finish(plan, part, all->dq_sums);
     return true;
@@ -298,21 +232,15 @@ static bool add_stage(struct plan *plan, const struct part *part, enum stage sta
 static bool add_backward(struct plan *plan, const struct part *part, struct error *error)
 {
     const struct problem *problem = &part->problem;
-    struct gradients all = {.dk = shares_of(plan, part, ATTENTION_DK),
-                            .dv = shares_of(plan, part, ATTENTION_DV)};
-    buffer_id means = 0;
-    for (enum input input = INPUT_Q; input < INPUT_COUNT; ++input)
-        if (!add_forms(plan, part, BACKWARD, input, &all.forms[input], &means, error))
-            return false;
-
+    struct materials all = {0};
     if (tuning_of(part)->backward == BACKWARD_SINGLE) {
         const int64_t cols =
             padded_tokens(attention_samples(problem, false)) * padded_head_dim(problem);
         all.dq_sums = plan_scratch(plan, "dq_sums",
                                    plain_tensor(F32, attention_shape_of(problem)->heads, cols));
     }
-    all.statistics = add_statistics(plan, part, all.dq_sums);
-    return add_stage(plan, part, STAGE_DKDV, &all, error) &&
+    return open_backward(plan, part, &all, error) &&
+           add_stage(plan, part, STAGE_DKDV, &all, error) &&
            add_stage(plan, part, STAGE_DV, &all, error) &&
            add_stage(plan, part, STAGE_DQ, &all, error);
 }

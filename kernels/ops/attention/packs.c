@@ -2,7 +2,7 @@
  * along head_dim for the scores and along tokens for the sums. */
 #include <stdio.h>
 
-#include "ops/attention/hopper.h"
+#include "ops/attention/phases.h"
 #include "ops/quantize/quantize.h"
 
 enum { NEVER_SAVED = -1 };
@@ -55,7 +55,7 @@ static bool add_quantizer(struct plan *plan, const struct part *part, enum phase
         .cols = operand->tensor.cols,
         .straight = packs[STRAIGHT] || is_used(problem, phase, input, STRAIGHT),
         .transposed = packs[TRANSPOSED] || is_used(problem, phase, input, TRANSPOSED),
-        .interleaved = in_fp8(problem),
+        .interleaved = in_fp8(problem) && multiplies_natively(&plan->device, E4M3),
     };
     const bool dithers = input == INPUT_DO && attention_dithers(problem, DO_FOR_DP);
     const struct quantize_recipe recipe = {
@@ -85,7 +85,10 @@ static bool add_quantizer(struct plan *plan, const struct part *part, enum phase
 static struct factor factor_of(struct plan *plan, const struct part *part, buffer_id pack,
                                enum copy copy)
 {
-    const buffer_id buffer = in_nvfp4(&part->problem) ? add_decoded(plan, part, pack) : pack;
+    const enum element element = plan->buffers[pack].tensor.format.element;
+    const buffer_id buffer =
+        multiplies_natively(&plan->device, element) ? pack : add_decoded(plan, part, pack);
+    plan->emulated |= element == E2M1 && is_posing(&plan->device);
     return (struct factor){buffer, plan->buffers[buffer].tensor, .transposed = copy == TRANSPOSED};
 }
 

@@ -1,6 +1,6 @@
 /* Heads of awkward sizes. TMA pads a head with zeros as it reads, but only if heads start on 16
  * bytes, and no block of scales may span two. Other heads are copied into wider ones first. */
-#include "ops/attention/hopper.h"
+#include "ops/attention/phases.h"
 
 struct copy_list {
     enum attention_operand operands[5];

@@ -1,8 +1,18 @@
-// A warp's 16 x head_dim sums over tokens, and their way out.
+// The products of the Hopper kernels: scores, and a warp's 16 x head_dim sums over tokens.
 #pragma once
 
-#include "ops/attention/scores.cuh"
-#include "ops/attention/store.cuh"
+#include "ops/attention/frame.cuh"
+#include "ops/attention/weights.cuh"
+
+// Starts scores = a b^T, for the warpgroup's 64 of the resident rows.
+template <class Resident, class Streamed>
+void start_scores(Scores &scores, Resident a, Streamed b)
+{
+    wgmma_begin(scores);
+    wgmma_over<Resident::COL_SLICES>(scores, a.by_cols().from(consumer_warp() / 4 * 64),
+                                     b.by_cols(), false);
+    wgmma_commit();
+}
 
 // FP8 tensor cores keep about 13 bits of a sum, so it is moved aside in f32 every so many tokens.
 // Registers are short, and the memory is the thread's own and stays in L2.
@@ -43,31 +53,13 @@ class Sums
         aside_factors[0] = aside_factors[1] = 1;
     }
 
-    // Writes the rows that belong to the task's sample, into the columns of its head.
     template <element OUTPUT>
     void write(const view &output, const workload &work, const Task &task,
                const float (&factors)[2])
     {
         if (SUMS == E4M3 && steps >= STEPS_BETWEEN_PROMOTIONS)
             take_back();
-#pragma unroll
-        for (int half = 0; half < 2; ++half) {
-            const int row = own_row(task, half);
-            const int cols = row < task.own.length ? work.head_dim : 0;
-            const auto pair = [&](int fragment) {
-                const float *two = values + 4 * fragment + 2 * half;
-                return float2{two[0] * factors[half], two[1] * factors[half]};
-            };
-            if constexpr (OUTPUT == F32)
-                store_f32_row<DIM>(row_of<float>(output, task.own.start + row) +
-                                       task.head * work.head_dim,
-                                   cols, pair);
-            else
-                store_bf16_row<DIM>(
-                    row_of<uint16_t>(output, task.own.start + row) + task.head * work.head_dim,
-                    cols,
-                    [&](int fragment) { return pack_bf16(pair(fragment).x, pair(fragment).y); });
-        }
+        write_sums<OUTPUT>(values, output, work, task, factors);
     }
 
   private:

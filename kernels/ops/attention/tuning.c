@@ -31,15 +31,9 @@ const struct key attention_tuning_keys[] = {
     TILE_KEY(dkdv_tile, "queries in a step for dk, and up to head_dim 128 for dv",
              attention_has_backward),
     TILE_KEY(dq_tile, "keys in a step for dq, when split", attention_has_backward),
-    KEY_RANGE(struct attention_tuning, section, "key heads that are worked on at a time", 1, 65536),
+    SECTION_KEY(struct attention_tuning),
     {0},
 };
-
-int padded_head_dim(const struct problem *problem)
-{
-    const int64_t head_dim = attention_shape_of(problem)->head_dim;
-    return head_dim <= 64 ? 64 : head_dim <= 128 ? 128 : 256;
-}
 
 bool has_stage(const struct problem *problem, const struct attention_tuning *tuning,
                enum stage stage)
@@ -64,7 +58,7 @@ static struct geometry outline(const struct problem *problem, const struct atten
         .head_dim = padded_head_dim(problem),
         .consumers = forward ? (int)tuning->consumers : 2,
         .scores = format,
-        .sums = forward || attention_quantizes_gradients(problem) ? format : BF16,
+        .sums = format_of_sums(problem, forward),
     };
 }
 

@@ -1,4 +1,5 @@
-// NVFP4 or MXFP8 to bf16, exactly, for tensor cores that know neither format.
+// NVFP4 or FP8 to bf16, exactly, for tensor cores that lack the format. Block scales of a byte are
+// applied if SCALED, and wider ones never.
 // Rows of codes, of scales and of the result are all padded alike, so each is one flat array.
 #pragma once
 
@@ -6,7 +7,7 @@
 #include "ops/quantize/decode.h"
 
 // Eight codes and their block's scale.
-template <element ELEMENT>
+template <element ELEMENT, bool SCALED>
 struct Octet {
     uint2 codes;
     uint32_t scale;
@@ -18,7 +19,7 @@ struct Octet {
             return {{__ldg(reinterpret_cast<const uint32_t *>(packed.data) + index), 0},
                     __ldg(scales + index / 2)};
         return {__ldg(reinterpret_cast<const uint2 *>(packed.data) + index),
-                __ldg(scales + index / 4)};
+                SCALED ? __ldg(scales + index / 4) : 127u};
     }
 
     uint32_t pair(int index) const
@@ -28,22 +29,23 @@ struct Octet {
             return pack_bf16(unpack_e2m1(codes.x, 2 * index) * factor,
                              unpack_e2m1(codes.x, 2 * index + 1) * factor);
         }
-        const float2 values = unpack_e4m3((index < 2 ? codes.x : codes.y) >> index % 2 * 16);
+        const float2 values =
+            unpack_fp8<ELEMENT>((index < 2 ? codes.x : codes.y) >> index % 2 * 16);
         return pack_bf16(values.x * e8m0_value(scale), values.y * e8m0_value(scale));
     }
 };
 
 // For all DECODE_THREADS of block number `block`.
-template <element ELEMENT>
+template <element ELEMENT, bool SCALED = true>
 void decode(const view &packed, uint4 *decoded, int64_t block)
 {
     constexpr int THREADS = DECODE_THREADS, OCTETS_PER_THREAD = DECODE_ELEMENTS_PER_THREAD / 8;
     const int64_t count = packed.tensor.rows * packed.layout.pitch / (ELEMENT == E2M1 ? 4 : 8);
     const int64_t first = block * THREADS * OCTETS_PER_THREAD + threadIdx.x;
-    Octet<ELEMENT> octets[OCTETS_PER_THREAD];
+    Octet<ELEMENT, SCALED> octets[OCTETS_PER_THREAD];
 #pragma unroll
     for (int i = 0; i < OCTETS_PER_THREAD; ++i)
-        octets[i] = Octet<ELEMENT>::load(packed, smaller(first + i * THREADS, count - 1));
+        octets[i] = Octet<ELEMENT, SCALED>::load(packed, smaller(first + i * THREADS, count - 1));
 #pragma unroll
     for (int i = 0; i < OCTETS_PER_THREAD; ++i)
         if (first + i * THREADS < count)
