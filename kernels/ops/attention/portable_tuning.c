@@ -71,7 +71,7 @@ static int registers_of(struct portable_geometry geometry)
 /* What is left for those after addresses and temporaries, of which rounding needs more. */
 static int register_budget(const struct problem *problem)
 {
-    return problem->precision == PRECISION_BF16 ? 208 : 176;
+    return problem->precision == PRECISION_BF16 ? 208 : 180;
 }
 
 /* NULL where it does. */
@@ -104,8 +104,8 @@ bool attention_portable_geometry(const struct problem *problem, const struct dev
 static const struct kernel_tuning preferences[PORTABLE_KERNEL_COUNT][12] = {
     [PORTABLE_FORWARD] = {{4, 2, 64, 2, IN_REGISTERS},
                           {4, 2, 64, 2, IN_SHARED},
-                          {8, 1, 64, 2, IN_REGISTERS},
-                          {8, 1, 32, 2, IN_REGISTERS},
+                          {4, 1, 64, 2, IN_REGISTERS},
+                          {4, 1, 32, 2, IN_REGISTERS},
                           {8, 1, 64, 2, IN_SHARED},
                           {8, 1, 32, 2, IN_SHARED},
                           {4, 1, 64, 2, IN_SHARED},
@@ -117,6 +117,7 @@ static const struct kernel_tuning preferences[PORTABLE_KERNEL_COUNT][12] = {
                        {8, 1, 64, 2, IN_SHARED},
                        {8, 1, 32, 2, IN_SHARED},
                        {4, 1, 64, 2, IN_SHARED},
+                       {4, 1, 64, 2, IN_REGISTERS},
                        {4, 1, 32, 2, IN_SHARED},
                        {8, 1, 16, 2, IN_SHARED},
                        {4, 1, 16, 2, IN_SHARED}},
