@@ -105,13 +105,13 @@ def test_a_dry_run_prints_only_names_and_writes_nothing(steptune, tmp_path):
     assert done.stdout.splitlines() == [
         f"{' '.join(sweep)} variant={variant}" for variant in ("hopper", "cublaslt", "portable")
     ]
-    assert re.match(r"2 candidates on .*H100.*, peak memory \d.* MiB, about \d+ s\n", done.stderr)
+    assert re.match(r"3 candidates on .*H100.*, peak memory \d.* MiB, about \d+ s\n", done.stderr)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_dry_run_warns_of_what_cannot_fit(steptune):
     done = steptune("run", "gemm", "m=1m", "n=1m", "k=128", "--dry-run", "--gpu", "h100")
-    assert re.search(r"warning: 6 will be out_of_memory, such as gemm .*cannot fit", done.stderr)
+    assert re.search(r"warning: 9 will be out_of_memory, such as gemm .*cannot fit", done.stderr)
 
 
 def test_a_dry_run_gives_the_reason_for_what_is_unsupported(steptune):

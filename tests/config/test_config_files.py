@@ -53,7 +53,8 @@ def random_sweep(rng):
         "tuning": {"stages": stages},
     }
     ks = [k for _, values in cases for k in values]
-    variants = ["cublaslt", *(f"hopper stages={count}" for count in stages)]
+    variants = ["cublaslt"]
+    variants += [f"{name} stages={count}" for name in ("hopper", "portable") for count in stages]
     expected = set()
     for *shape, precision, scaling, variant in itertools.product(
         ms, ns, ks, precisions, scalings, variants

@@ -35,6 +35,15 @@ sweeps:
       - {m: 4096, n: 64}
       - {m: 32, n: 4096, precision: bf16, layout: tn}
       - {m: 4096, n: 128, precision: bf16, layout: nn}
+  - op: gemm  # each layout, format, way out and shape of a warp
+    variant: portable
+    k: 4096
+    fast_accum: false
+    scaling: block
+    cases:
+      - {m: 4096, n: 4096}
+      - {m: 4096, n: 4095, precision: bf16, layout: nn}
+      - {m: 16, n: 4096, precision: bf16, layout: tn}
 
   - op: linear
     variant: fused

@@ -1,4 +1,4 @@
-"""The Hopper GEMM at tunings other than its defaults, and sizes that only some variant takes."""
+"""Our GEMMs at tunings other than their defaults, and sizes that only some variant takes."""
 
 import pytest
 
@@ -67,3 +67,11 @@ def test_the_narrow_kernel_is_right_at_any_size_and_split(rows_of, tile):
     shape = ["m=200", "n=136", "k=1048", "scaling=block"]
     rows = rows_of(*shape, "variant=hopper", *tile, "split_k=1,3,8", "step_bytes=128,256")
     assert [row["status"] for row in rows] == ["ok"] * 18
+
+
+@pytest.mark.gpu
+def test_the_portable_kernel_is_right_at_any_tile_and_split(rows_of):
+    shape = ["m=264", "n=392", "k=648", "precision=bf16", "layout=nt,tn"]
+    tunings = ["tile_m=16,128", "tile_n=32,256", "step_bytes=64,128", "split_k=1,3"]
+    rows = rows_of(*shape, "variant=portable", *tunings)
+    assert [row["status"] for row in rows] == ["ok"] * 32
