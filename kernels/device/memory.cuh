@@ -12,6 +12,13 @@ inline SharedAddress shared_address(const void *pointer)
     return static_cast<SharedAddress>(__cvta_generic_to_shared(pointer));
 }
 
+// Makes the compiler keep the address, where it would keep its terms and add them at each use.
+inline SharedAddress settled(SharedAddress address)
+{
+    asm volatile("" : "+r"(address));
+    return address;
+}
+
 inline float load_shared(SharedAddress address)
 {
     float value;

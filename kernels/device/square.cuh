@@ -141,16 +141,30 @@ struct SquareTile {
     SquareTile<ROWS, COLS, !TRANSPOSED> transposed() const { return {tile}; }
 
     // Both give the same square, in the registers that suit the a or the b of a product.
-    Square left(int row, int col) const
+    Square left(int row, int col) const { return load<true>(place<true>(row, col)); }
+    Square right(int row, int col) const { return load<false>(place<false>(row, col)); }
+
+    // The same in two parts. The lane's group of eight gives the rows of one quarter. The lane's
+    // own part of the address is kept apart, so that all squares share four registers.
+    template <bool LEFT>
+    SharedAddress place(int row, int col) const
     {
-        const uint4 pairs = load(row, col, lane_index() / 8 % 2, lane_index() / 16);
-        return {pairs.x, pairs.y, pairs.z, pairs.w};
+        constexpr uint32_t PANEL = SharedTile<BF16, ROWS, COLS>::PANEL_BYTES;
+        const uint32_t row_half = LEFT ? lane_index() / 8 % 2 : lane_index() / 16;
+        const uint32_t col_half = LEFT ? lane_index() / 16 : lane_index() / 8 % 2;
+        const uint32_t down = TRANSPOSED ? col : row, byte = 32 * (TRANSPOSED ? row : col);
+        const uint32_t of_lane =
+            swizzled_offset<PANEL>(8 * (TRANSPOSED ? col_half : row_half) + threadIdx.x % 8,
+                                   TRANSPOSED ? row_half : col_half);
+        return tile.address + (of_lane ^ byte % PANEL) +
+               (SIDE * down + byte / PANEL * ROWS) * PANEL;
     }
 
-    Square right(int row, int col) const
+    template <bool LEFT>
+    static Square load(SharedAddress place)
     {
-        const uint4 pairs = load(row, col, lane_index() / 16, lane_index() / 8 % 2);
-        return {pairs.x, pairs.z, pairs.y, pairs.w};
+        const uint4 pairs = load_matrices<TRANSPOSED>(place);
+        return {pairs.x, LEFT ? pairs.y : pairs.z, LEFT ? pairs.z : pairs.y, pairs.w};
     }
 
     void put(int row, int col, const Square &square) const
@@ -175,20 +189,6 @@ struct SquareTile {
         for (int down = 0; down < ROWS; down += DOWN)
             start_copy(tile.at(first + down, chunk), start + down * matrix.layout.pitch,
                        first + down < inside);
-    }
-
-  private:
-    // The lane's group of eight gives the rows of the quarter at these halves of the square. The
-    // lane's own part of the address is kept apart, so that all squares share four registers.
-    uint4 load(int row, int col, uint32_t row_half, uint32_t col_half) const
-    {
-        constexpr uint32_t PANEL = SharedTile<BF16, ROWS, COLS>::PANEL_BYTES;
-        const uint32_t down = TRANSPOSED ? col : row, byte = 32 * (TRANSPOSED ? row : col);
-        const uint32_t of_lane =
-            swizzled_offset<PANEL>(8 * (TRANSPOSED ? col_half : row_half) + threadIdx.x % 8,
-                                   TRANSPOSED ? row_half : col_half);
-        return load_matrices<TRANSPOSED>(tile.address + (of_lane ^ byte % PANEL) +
-                                         (SIDE * down + byte / PANEL * ROWS) * PANEL);
     }
 };
 

@@ -28,13 +28,42 @@ struct Panel {
             storage.template start_copy_from<THREADS>(factor, k, first, k_left, end - first);
     }
 
-    auto reader() const
+    // Loads a warp's COUNT bands from such a panel in any stage, as the a of a product if LEFT.
+    // Squares that lie under each other in memory are a constant apart, so a lane keeps the places
+    // of one row of them.
+    template <bool LEFT, int COUNT>
+    class Loader
     {
-        if constexpr (K_MAJOR)
-            return storage.reader();
-        else
-            return storage.reader().codes.transposed();
-    }
+      public:
+        explicit Loader(int first_band) : first_band(first_band)
+        {
+#pragma unroll
+            for (int i = 0; i < KEPT; ++i)
+                places[i] = settled(K_MAJOR ? Codes{}.template place<LEFT>(first_band, i)
+                                            : Codes{}.template place<LEFT>(first_band + i, 0));
+        }
+
+        void load(Square (&squares)[COUNT], const Panel &panel, int slice) const
+        {
+            const auto reader = panel.storage.reader();
+#pragma unroll
+            for (int i = 0; i < COUNT; ++i) {
+                const SharedAddress place = panel.storage.address + places[K_MAJOR ? slice : i] +
+                                            (K_MAJOR ? i : slice) * SIDE * ROW_BYTES;
+                squares[i] =
+                    reader.scaled(Codes::template load<LEFT>(place), first_band + i, slice);
+            }
+        }
+
+      private:
+        using Codes =
+            SquareTile<K_MAJOR ? OUTER : STEP_K, K_MAJOR ? STEP_BYTES / 2 : OUTER, !K_MAJOR>;
+        static constexpr int KEPT = K_MAJOR ? SLICES : COUNT;
+        static constexpr int ROW_BYTES = widest_swizzle(K_MAJOR ? STEP_BYTES : 2 * OUTER);
+
+        const int first_band;
+        SharedAddress places[KEPT];
+    };
 };
 
 // What a warp multiplies in one slice.
@@ -157,23 +186,18 @@ class Ring
     Slice load(int index) const
     {
         Slice slice;
-        const auto a_reader = a_panel(read).reader();
+        a_loader.load(slice.a, a_panel(read), index);
 #pragma unroll
-        for (int band = 0; band < BANDS; ++band)
-            slice.a[band] = a_reader.left(BANDS * warp_down() + band, index);
-#pragma unroll
-        for (int panel = 0; panel < PANELS; ++panel) {
-            const auto b_reader = b_panel(read, panel).reader();
-#pragma unroll
-            for (int i = 0; i < 2; ++i)
-                slice.b[panel][i] = b_reader.right(2 * warp_across() + i, index);
-        }
+        for (int panel = 0; panel < PANELS; ++panel)
+            b_loader.load(slice.b[panel], b_panel(read, panel), index);
         return slice;
     }
 
     const view &a, &b;
     const portable_work &work;
     const Tile &tile;
+    const typename APanel::template Loader<true, BANDS> a_loader{BANDS * warp_down()};
+    const typename BPanel::template Loader<false, 2> b_loader{2 * warp_across()};
     uint32_t k;  // of the next copies
     int k_left;
     const int steps;
