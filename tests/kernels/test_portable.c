@@ -65,7 +65,7 @@ static void it_is_preferred_where_mma_sync_is_the_fastest_instruction(void **sta
     assert_kernels("h100", linear, "gemm_hopper gemm_hopper gemm_hopper", false);
     assert_kernels("b200", linear, "library library library", false);
     assert_kernels("h100", "gemm m=64 n=64 k=100 precision=bf16", "library", false);
-    assert_kernels("b200", SQUARE "precision=fp8 scaling=block", "gemm_portable", false);
+    assert_kernels("b200", SQUARE "precision=fp8", "library", false);
     assert_kernels("rtx4090", MLP "precision=bf16 pass=fwd",
                    "norm_forward activation_portable gemm_portable", false);
 }

@@ -27,8 +27,8 @@ enum way_out { OUT_IN_EIGHTS, OUT_SINGLY, OUT_ADDED, OUT_AS_SHARES };
 struct portable_geometry {
     int tile_m, tile_n, step_bytes;
     enum element element; /* either side's will do */
-    bool promotes;
-    bool aligned; /* as in a FactorTile */
+    int most_warp_rows;   /* that the registers hold */
+    bool aligned;         /* as in a FactorTile */
 };
 
 /* b's tile is one panel or two, and a warp has the columns of one piece in each. */
@@ -42,11 +42,10 @@ PORTABLE_CONSTANT int warps_across(struct portable_geometry geometry)
     return geometry.tile_n / b_panels(geometry) / PIECE_COLS;
 }
 
-/* As many as leave the block four warps. Promotion's second set of sums, and NVFP4's scales, take
- * the registers of half. */
+/* As many as leave the block four warps. */
 PORTABLE_CONSTANT int warp_rows(struct portable_geometry geometry)
 {
-    const int most = geometry.promotes || geometry.element == E2M1 ? 32 : 64;
+    const int most = geometry.most_warp_rows;
     const int rows = geometry.tile_m * warps_across(geometry) / 4;
     return rows < PIECE_ROWS ? PIECE_ROWS : rows > most ? most : rows;
 }

@@ -12,7 +12,7 @@ static bool check_support(const struct problem *problem, const struct device *de
     if (block_threads(geometry) > MOST_THREADS)
         return fail(error, UNSUPPORTED, "the registers of %d threads hold no %dx%d tile here",
                     MOST_THREADS, geometry.tile_m, geometry.tile_n);
-    if (geometry.promotes && geometry.step_bytes != 128)
+    if (portable_promotes(problem, device) && geometry.step_bytes != 128)
         return fail(error, UNSUPPORTED,
                     "sums that are promoted every 128 of k need step_bytes=128");
     if (shared_bytes > device->shared_bytes)
@@ -121,13 +121,14 @@ static struct kernel kernel_for(const struct plan *plan, const struct part *part
         .macros = {
             {"ST_TILE_M", tuning->tile_m},
             {"ST_TILE_N", tuning->tile_n},
+            {"ST_WARP_ROWS", warp_rows(geometry)},
             {"ST_STEP_BYTES", tuning->step_bytes},
             {"ST_STAGES", tuning->stages},
             {"ST_A_ELEMENT", a.element},
             {"ST_B_ELEMENT", b.element},
             {"ST_A_K_MAJOR", gemm_describe_factor(problem, SIDE_A).k_major},
             {"ST_B_K_MAJOR", gemm_describe_factor(problem, SIDE_B).k_major},
-            {"ST_PROMOTE", geometry.promotes},
+            {"ST_PROMOTE", portable_promotes(problem, &plan->device)},
             {"ST_BLOCK_SCALES", has_block_scales(b)},
             {"ST_ALIGNED_SCALES", geometry.aligned},
             {"ST_ADAPTER", shape->adapter_k > 0},

@@ -40,6 +40,7 @@ int64_t portable_tile_count(const struct problem *problem, const struct portable
 
 /* The element that the tensor cores are given. */
 enum element portable_element(const struct problem *problem, const struct device *device);
+bool portable_promotes(const struct problem *problem, const struct device *device);
 
 /* Adds whatever must be done to the factors to the plan, and gives the launch that is to follow,
  * with the loop's macros and arguments. It is that of the first section, and has a block along y

@@ -8,9 +8,11 @@
 
 constexpr bool A_K_MAJOR = ST_A_K_MAJOR, B_K_MAJOR = ST_B_K_MAJOR;
 constexpr bool ADAPTER = ST_ADAPTER, ADAPTER_B_K_MAJOR = ST_ADAPTER_B_K_MAJOR;
+constexpr bool PROMOTE = ST_PROMOTE;
 constexpr bool BLOCK_SCALES = ST_BLOCK_SCALES;  // FP8's, one for each 128 of k
 static_assert(PROMOTE || !BLOCK_SCALES, "block scales are applied as sums are promoted");
 static_assert(!PROMOTE || STEP_BYTES == 128, "sums are promoted once a step");
+static_assert(!BLOCK_SCALES || BANDS <= 2, "a lane has one row's scale");
 
 // What a kernel may add to each slice of direct sums.
 struct NoExtras {

@@ -9,11 +9,11 @@
 constexpr int TILE_M = ST_TILE_M, TILE_N = ST_TILE_N, STAGES = ST_STAGES;
 constexpr int STEP_BYTES = ST_STEP_BYTES, SLICES = STEP_BYTES / SLICE_BYTES;
 constexpr element A_ELEMENT = element(ST_A_ELEMENT), B_ELEMENT = element(ST_B_ELEMENT);
-constexpr bool PROMOTE = ST_PROMOTE, ALIGNED_SCALES = ST_ALIGNED_SCALES;
+constexpr bool ALIGNED_SCALES = ST_ALIGNED_SCALES;
 constexpr bool PAIRED = ST_PAIRED;  // b's panels are the same columns of each half of c
 
-constexpr portable_geometry GEOMETRY = {TILE_M,    TILE_N,  STEP_BYTES,
-                                        A_ELEMENT, PROMOTE, ALIGNED_SCALES};
+constexpr portable_geometry GEOMETRY = {TILE_M,    TILE_N,       STEP_BYTES,
+                                        A_ELEMENT, ST_WARP_ROWS, ALIGNED_SCALES};
 constexpr int THREADS = block_threads(GEOMETRY), WARPS_ACROSS = warps_across(GEOMETRY);
 constexpr int PANELS = b_panels(GEOMETRY), PANEL_N = TILE_N / PANELS;
 constexpr int BANDS = warp_rows(GEOMETRY) / PIECE_ROWS;  // of a warp

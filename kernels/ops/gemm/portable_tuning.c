@@ -28,6 +28,21 @@ enum element portable_element(const struct problem *problem, const struct device
     return is_native ? packed : BF16;
 }
 
+bool portable_promotes(const struct problem *problem, const struct device *device)
+{
+    return portable_element(problem, device) == E4M3 && !gemm_accumulates_fast(problem);
+}
+
+/* Promotion's second set of sums, and NVFP4's scales, take the registers of half. Where mma.sync is
+ * not the card's own way, ptxas converts FP8 to f16 first, which takes more still. */
+static int most_warp_rows(const struct problem *problem, const struct device *device)
+{
+    const enum element element = portable_element(problem, device);
+    if (element == E4M3 && !portable_leads_on(device))
+        return 16;
+    return element == E2M1 || portable_promotes(problem, device) ? 32 : 64;
+}
+
 struct portable_geometry portable_geometry_of(const struct problem *problem,
                                               const struct device *device,
                                               const struct portable_tuning *tuning)
@@ -39,7 +54,7 @@ struct portable_geometry portable_geometry_of(const struct problem *problem,
         .tile_n = (int)tuning->tile_n,
         .step_bytes = (int)tuning->step_bytes,
         .element = element,
-        .promotes = element == E4M3 && !gemm_accumulates_fast(problem),
+        .most_warp_rows = most_warp_rows(problem, device),
         .aligned = element != E2M1 || padded_k % slice_elements(E2M1) == 0,
     };
 }
@@ -97,7 +112,7 @@ static int best_step_bytes(struct portable_geometry geometry, const struct devic
 {
     geometry.step_bytes = 128;
     const bool fits = stages_that_fit(geometry, device, resident_blocks(geometry)) >= LEAST_STAGES;
-    return fits || geometry.promotes ? 128 : 64;
+    return fits ? 128 : 64;
 }
 
 /* A ring that is too shallow for sharing an SM takes all of one. */
@@ -133,6 +148,8 @@ void portable_complete_tuning(const struct problem *problem, const struct device
         tuning->tile_n = tuning->tile_m > tile.tile_m ? smaller(tile.tile_n, 128) : tile.tile_n;
     if (!tuning->tile_m)
         tuning->tile_m = tile.tile_m;
+    if (!tuning->step_bytes && portable_promotes(problem, device))
+        tuning->step_bytes = 128;
     if (!tuning->step_bytes)
         tuning->step_bytes = best_step_bytes(portable_geometry_of(problem, device, tuning), device);
     if (!tuning->stages)
@@ -167,7 +184,8 @@ bool portable_is_worth_trying(const struct problem *problem, const struct device
         return suits(tuning->tile_n, section_cols(problem), PIECE_COLS) &&
                block_threads(geometry) <= MOST_THREADS;
     case offsetof(struct portable_tuning, step_bytes):
-        return tuning->step_bytes == 128 || (tuning->step_bytes && !geometry.promotes);
+        return tuning->step_bytes == 128 ||
+               (tuning->step_bytes && !portable_promotes(problem, device));
     case offsetof(struct portable_tuning, stages):
         return tuning->stages >= LEAST_STAGES &&
                tuning->stages <= stages_that_fit(geometry, device, 1);
