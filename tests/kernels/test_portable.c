@@ -89,7 +89,7 @@ static void every_default_fits_every_card(void **state)
         "gemm m=8192 n=24576 k=4128 variant=portable",
         "gemm m=16 n=4096 k=65536 variant=portable",
         "gemm m=65664 n=24 k=32768 variant=portable",
-        MLP "lora_rank=16 lora_groups=2 variant=fused",
+        (MLP "lora_rank=16 lora_groups=2 variant=fused"),
         "ln_mlp tokens=33 hidden=51 ffn=37 activation=geglu lora_rank=3 variant=fused",
     };
     const char *const recipes[] = {"bf16", "fp8 scaling=row fast_accum=true", "fp8 scaling=block",

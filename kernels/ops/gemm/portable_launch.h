@@ -24,9 +24,9 @@ enum { MOST_SHARES = 64 };
 /* These serve as a variant's functions of the same names. */
 bool portable_runs_on(const struct device *device);
 void portable_complete_tuning(const struct problem *problem, const struct device *device,
-                              void *tuning);
+                              void *values);
 bool portable_is_worth_trying(const struct problem *problem, const struct device *device,
-                              const void *tuning, size_t field);
+                              const void *values, size_t field);
 
 /* Whether the card has no faster instruction than mma.sync. */
 bool portable_leads_on(const struct device *device);
