@@ -112,24 +112,11 @@ class Ring
             finish_requests();
         }
         wait_until_full();
-        Slice slices[2] = {load(0)};
+        Slice next = load(0);
 #pragma unroll 1
         for (int step = 0; step < steps; ++step) {
             adder.begin_step(step);
-#pragma unroll
-            for (int index = 0; index < SLICES; ++index) {
-                if (index == SLICES - 1) {
-                    finish_requests();
-                    wait_until_full();
-                    read = after(read);
-                }
-                slices[(index + 1) % 2] = load((index + 1) % SLICES);
-#pragma unroll
-                for (int part = 0; part < PARTS; ++part)
-                    if (part * (SLICES - 1) / PARTS == index)
-                        start_copy_of(part);
-                adder.add(slices[index % 2]);
-            }
+            add_slices_from<0>(adder, next);
             adder.end_step();
         }
         wait_for_copies<0>();  // the last of them only wrote zeros
@@ -157,6 +144,26 @@ class Ring
     static BPanel b_panel(uint32_t stage, int panel)
     {
         return {{memory() + stage + APanel::Storage::BYTES + panel * BPanel::Storage::BYTES}};
+    }
+
+    // The rest of a step. As a loop, it would not be unrolled around every adder.
+    template <int INDEX, class Adder>
+    void add_slices_from(Adder &adder, Slice &next)
+    {
+        if (INDEX == SLICES - 1) {
+            finish_requests();
+            wait_until_full();
+            read = after(read);
+        }
+        const Slice slice = next;
+        next = load((INDEX + 1) % SLICES);
+#pragma unroll
+        for (int part = 0; part < PARTS; ++part)
+            if (part * (SLICES - 1) / PARTS == INDEX)
+                start_copy_of(part);
+        adder.add(slice);
+        if constexpr (INDEX + 1 < SLICES)
+            add_slices_from<INDEX + 1>(adder, next);
     }
 
     void start_copy_of(int part) const
