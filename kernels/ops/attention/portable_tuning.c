@@ -2,6 +2,8 @@
 
 #include "ops/attention/portable.h"
 
+enum { AMPLE_SHARED_BYTES = 128 << 10 };
+
 static const char *const residence_names[] = {"auto", "shared", "registers", NULL};
 
 static bool with_forward(const struct problem *problem)
@@ -68,10 +70,16 @@ static int registers_of(struct portable_geometry geometry)
     return geometry.bands * (geometry.head_dim / 2 + products * (geometry.tile / 2 + held));
 }
 
-/* What is left for those after addresses and temporaries, of which rounding needs more. */
-static int register_budget(const struct problem *problem)
+/* What is left for those after addresses and temporaries. In bf16, 208 leaves the compiler no
+ * slack. Hopper takes that, where it is known to pay, and so do cards too small to do without
+ * holding. */
+static int register_budget(const struct problem *problem, const struct device *device,
+                           struct portable_geometry geometry)
 {
-    return problem->precision == PRECISION_BF16 ? 208 : 180;
+    const bool must_hold = geometry.holds && device->shared_bytes < AMPLE_SHARED_BYTES;
+    if (problem->precision == PRECISION_BF16 && (device->capability == 90 || must_hold))
+        return 208;
+    return geometry.sums == E2M1 ? 192 : 176;
 }
 
 /* NULL where it does. */
@@ -81,7 +89,7 @@ static const char *misfit(const struct problem *problem, const struct device *de
     const int tile_multiple = slice_elements(geometry.sums);
     if (geometry.tile % tile_multiple != 0)
         return "has a tile shorter than one instruction's k";
-    if (registers_of(geometry) > register_budget(problem))
+    if (registers_of(geometry) > register_budget(problem, device, geometry))
         return "needs too many registers";
     if (portable_shared_bytes(geometry) > device->shared_bytes)
         return "needs too much shared memory";
@@ -101,9 +109,10 @@ bool attention_portable_geometry(const struct problem *problem, const struct dev
 
 /* Best first. Two bands halve the reads of shared memory, which otherwise bound mma.sync; where
  * they do not fit, holding the resident tokens spares some of those reads. */
-static const struct kernel_tuning preferences[PORTABLE_KERNEL_COUNT][12] = {
+static const struct kernel_tuning preferences[PORTABLE_KERNEL_COUNT][16] = {
     [PORTABLE_FORWARD] = {{4, 2, 64, 2, IN_REGISTERS},
                           {4, 2, 64, 2, IN_SHARED},
+                          {4, 2, 32, 2, IN_SHARED},
                           {4, 1, 64, 2, IN_REGISTERS},
                           {4, 1, 32, 2, IN_REGISTERS},
                           {8, 1, 64, 2, IN_SHARED},
@@ -112,6 +121,7 @@ static const struct kernel_tuning preferences[PORTABLE_KERNEL_COUNT][12] = {
                           {4, 1, 32, 2, IN_SHARED}},
     [PORTABLE_DKDV] = {{8, 2, 64, 2, IN_REGISTERS},
                        {8, 2, 64, 2, IN_SHARED},
+                       {4, 2, 32, 2, IN_SHARED},
                        {8, 1, 64, 2, IN_REGISTERS},
                        {8, 1, 32, 2, IN_REGISTERS},
                        {8, 1, 64, 2, IN_SHARED},
