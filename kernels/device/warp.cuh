@@ -20,14 +20,6 @@ inline int warp_index()
     return index;
 }
 
-// The same value, of which the compiler knows nothing. What derives from it in a loop is worked out
-// there, and takes no registers for the whole loop.
-inline int unhoisted(int value)
-{
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
 // An 8x8 matrix of 16-bit values, of which each lane holds two neighbours in a row.
 inline uint32_t transpose_matrix(uint32_t pair)
 {

@@ -55,7 +55,7 @@ static bool add_quantizer(struct plan *plan, const struct part *part, enum phase
         .cols = operand->tensor.cols,
         .straight = packs[STRAIGHT] || is_used(problem, phase, input, STRAIGHT),
         .transposed = packs[TRANSPOSED] || is_used(problem, phase, input, TRANSPOSED),
-        .interleaved = in_fp8(problem) && multiplies_natively(&plan->device, E4M3),
+        .interleaved = in_fp8(problem) && multiplied_as(&plan->device, E4M3) == E4M3,
     };
     const bool dithers = input == INPUT_DO && attention_dithers(problem, DO_FOR_DP);
     const struct quantize_recipe recipe = {
@@ -87,7 +87,7 @@ static struct factor factor_of(struct plan *plan, const struct part *part, buffe
 {
     const enum element element = plan->buffers[pack].tensor.format.element;
     const buffer_id buffer =
-        multiplies_natively(&plan->device, element) ? pack : add_decoded(plan, part, pack);
+        multiplied_as(&plan->device, element) == element ? pack : add_decoded(plan, part, pack);
     plan->emulated |= element == E2M1 && is_posing(&plan->device);
     return (struct factor){buffer, plan->buffers[buffer].tensor, .transposed = copy == TRANSPOSED};
 }

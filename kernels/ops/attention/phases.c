@@ -54,6 +54,12 @@ struct tasks tasks_for(const struct problem *problem, const struct device *devic
     return tasks;
 }
 
+/* sm_100 multiplies FP8 only with instructions that no kernel here has. */
+enum element multiplied_as(const struct device *device, enum element format)
+{
+    return multiplies_natively(device, format) && device->capability / 10 != 10 ? format : BF16;
+}
+
 enum element format_of_sums(const struct problem *problem, bool forward)
 {
     const bool quantized = forward || attention_quantizes_gradients(problem);

@@ -84,6 +84,9 @@ struct kernel_role {
 void add_recipe_macros(struct kernel *kernel, const struct problem *problem,
                        struct kernel_role role);
 
+/* What the tensor cores are given for a format: itself, or bf16. task.cuh has the same rule. */
+enum element multiplied_as(const struct device *device, enum element format);
+
 /* The recipe's format for the products that contract tokens. */
 enum element format_of_sums(const struct problem *problem, bool forward);
 

@@ -19,6 +19,7 @@ static bool start_launch(struct plan *plan, const struct part *part, enum portab
                                      error))
         return false;
 
+    plan->emulated |= in_fp8(&part->problem) && widens_fp8(&plan->device);
     const bool forward = kernel == PORTABLE_FORWARD, by_keys = kernel == PORTABLE_DKDV;
     const struct tasks tasks = tasks_for(&part->problem, &plan->device, portable_rows(geometry),
                                          by_keys, tuning->section, false);

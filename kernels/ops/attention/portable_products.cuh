@@ -91,8 +91,9 @@ struct Sums : Accumulators<DIM / SIDE> {
                 sums_of(band).template add<LEFT, Tile::TYPE>(weights[band].square(slice), other);
         };
 
-        if constexpr (LEFT == E4M3 || LEFT == E5M2) {
+        if constexpr ((LEFT == E4M3 || LEFT == E5M2) && CAPABILITY != 90) {
             // FP8 tensor cores keep about 13 bits of a sum, so each step's is added apart.
+            // Hopper's mma.sync widens FP8 first.
 #pragma unroll
             for (int square = 0; square < DIM / SIDE; ++square) {
                 SquareSums of_step[BANDS];
@@ -129,7 +130,7 @@ inline void mask_bands(BandScores &scores, const workload &work, const Task &tas
 #pragma unroll
     for (int band = 0; band < BANDS; ++band) {
         Task rows = band_of(task, band);
-        rows.row = unhoisted(rows.row);
+        rows.row += tile >> 31;  // zero, but it keeps the bounds from being hoisted into registers
         Mask(work, rows).hide(scores[band], tile);
     }
 }

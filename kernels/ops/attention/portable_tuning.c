@@ -38,11 +38,6 @@ const struct key attention_portable_keys[] = {
     {0},
 };
 
-static enum element multiplied_as(const struct device *device, enum element format)
-{
-    return multiplies_natively(device, format) ? format : BF16;
-}
-
 static struct portable_geometry outline(const struct problem *problem, const struct device *device,
                                         enum portable_kernel kernel, struct kernel_tuning tuning)
 {
@@ -114,7 +109,7 @@ static const struct kernel_tuning preferences[PORTABLE_KERNEL_COUNT][16] = {
                           {4, 2, 64, 2, IN_SHARED},
                           {4, 2, 32, 2, IN_SHARED},
                           {4, 1, 64, 2, IN_REGISTERS},
-                          {4, 1, 32, 2, IN_REGISTERS},
+                          {8, 1, 32, 2, IN_REGISTERS},
                           {8, 1, 64, 2, IN_SHARED},
                           {8, 1, 32, 2, IN_SHARED},
                           {4, 1, 64, 2, IN_SHARED},
@@ -158,6 +153,8 @@ static struct kernel_tuning filled(struct kernel_tuning given, struct kernel_tun
 static struct kernel_tuning completed(const struct problem *problem, const struct device *device,
                                       enum portable_kernel kernel, struct kernel_tuning given)
 {
+    if (in_fp8(problem) && device->capability == 90) /* whose assembler widens FP8 in registers */
+        given = filled(given, (struct kernel_tuning){.bands = 1, .resident = IN_SHARED});
     struct kernel_tuning tuning = given;
     for (const struct kernel_tuning *preferred = preferences[kernel]; preferred->warps;
          ++preferred) {

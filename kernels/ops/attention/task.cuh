@@ -16,7 +16,7 @@ constexpr element SCORES = element(ST_SCORES), SUMS = element(ST_SUMS);
 // What the tensor cores take for a format of the recipe. One that they lack comes decoded.
 constexpr element multiplied_as(element format, bool gradient = false)
 {
-    if (format == E4M3 && CAPABILITY >= 89)
+    if (format == E4M3 && CAPABILITY >= 89 && CAPABILITY / 10 != 10)
         return gradient ? E5M2 : E4M3;
     return format == E2M1 && CAPABILITY / 10 == 12 ? E2M1 : BF16;
 }

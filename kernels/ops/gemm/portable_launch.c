@@ -86,7 +86,9 @@ static struct inputs add_inputs(struct plan *plan, const struct part *part)
         if (packed)
             inputs.scales[side] = whole_scales(part, side);
     }
-    plan->emulated |= is_native && in_nvfp4(problem) && is_posing(&plan->device);
+    plan->emulated |=
+        is_native && (in_nvfp4(problem) ? is_posing(&plan->device)
+                                        : in_fp8(problem) && widens_fp8(&plan->device));
     return inputs;
 }
 
