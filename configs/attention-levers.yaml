@@ -1,7 +1,7 @@
 # What each of attention's levers gains or costs, one at a time, over forward and backward.
 version: 1
 name: attention-levers
-defaults: {op: attention, batch: 4, seq: 2048}
+defaults: {op: attention, variant: hopper, batch: 4, seq: 2048}
 x-models: &models
   - {heads: 16, kv_heads: 4, head_dim: 256}    # Qwen3.5
   - {heads: 32, kv_heads: 8, head_dim: 128}    # Llama 3.1 8B

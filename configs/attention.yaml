@@ -3,6 +3,7 @@ version: 1
 name: attention
 sweeps:
   - op: attention
+    variant: hopper
     pass: [fwd, bwd]
     cases:
       - {batch: 4, seq: 2048, heads: 32, kv_heads: 8, head_dim: 128}    # Llama 3.1 8B

@@ -15,7 +15,7 @@ sweeps:
       - {m: 4096, n: 4096, k: 4096}
       - {m: 8192, n: 6144, k: 4096}
   - {op: linear, tokens: [16, 4096], in_features: 4096, out_features: 4096, frozen: true, variant: fused}
-  - {op: attention, seq: 2048, heads: 16, kv_heads: 4, head_dim: [64, 128], pass: [fwd, bwd]}
+  - {op: attention, variant: hopper, seq: 2048, heads: 16, kv_heads: 4, head_dim: [64, 128], pass: [fwd, bwd]}
   - {op: ln_mlp, tokens: 2048, hidden: 2048, ffn: 4096, activation: swiglu}
   - {op: norm, tokens: [512, 8192], hidden: 4096, precision: bf16, pass: [fwd, bwd]}
   - {op: quantize, rows: [512, 8192], cols: 4096, precision: [fp8, nvfp4]}

@@ -91,9 +91,8 @@ struct Sums : Accumulators<DIM / SIDE> {
                 sums_of(band).template add<LEFT, Tile::TYPE>(weights[band].square(slice), other);
         };
 
-        if constexpr ((LEFT == E4M3 || LEFT == E5M2) && CAPABILITY != 90) {
+        if constexpr (LEFT == E4M3 || LEFT == E5M2) {
             // FP8 tensor cores keep about 13 bits of a sum, so each step's is added apart.
-            // Hopper's mma.sync widens FP8 first.
 #pragma unroll
             for (int square = 0; square < DIM / SIDE; ++square) {
                 SquareSums of_step[BANDS];
