@@ -154,7 +154,7 @@ static struct kernel_tuning completed(const struct problem *problem, const struc
                                       enum portable_kernel kernel, struct kernel_tuning given)
 {
     if (in_fp8(problem) && device->capability == 90) /* whose assembler widens FP8 in registers */
-        given = filled(given, (struct kernel_tuning){.bands = 1, .tile = 32, .resident = IN_SHARED});
+        given = filled(given, (struct kernel_tuning){.warps = 8, .bands = 1, .tile = 32});
     struct kernel_tuning tuning = given;
     for (const struct kernel_tuning *preferred = preferences[kernel]; preferred->warps;
          ++preferred) {
