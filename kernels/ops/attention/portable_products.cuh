@@ -32,7 +32,9 @@ class Resident
     {
         BandScores scores;
         const auto streamed = tile.reader();
-#pragma unroll
+        // Where FP8 is widened in registers, too many slices in flight would spill.
+        constexpr bool WIDENS = CAPABILITY == 90 && Tile::TYPE != BF16 && !GEOMETRY.holds;
+#pragma unroll(WIDENS ? 2 : SLICES)
         for (int slice = 0; slice < SLICES; ++slice) {
             Square own[BANDS];
 #pragma unroll
