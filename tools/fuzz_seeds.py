@@ -119,7 +119,8 @@ def picks(steptune: Path) -> Iterator[bytes]:
         file = json.loads(done.stdout)
         file["device"] = {"name": file["device"]["name"]}
         file["picks"] = [{name: pick[name] for name in read} for pick in file["picks"][-3:]]
-        yield json.dumps(file).encode()
+        # Each is planned, which for a whole model would take most of the time.
+        yield json.dumps(file).replace("layers=32", "layers=1").encode()
     mine = ["gemm", "fwd", "m=8 n=8 k=64", "normal", "bf16", "", "mine", "BM=64"]
     pick = dict(zip(read, mine, strict=True)) | {"kernel": 0}
     yield json.dumps(file | {"picks": [pick], "kernels": [KERNEL]}).encode()

@@ -54,7 +54,7 @@ def offered(steptune):
         ("run gemm causal", "none", []),
         ("run gemm data=u", "files", ["data=uniform"]),
         ("run attention causal=", "none", ["causal=true", "causal=false"]),
-        ("run attention dkdv_s", "none", ["dkdv_scratch=", "dkdv_scratch_bf16="]),
+        ("run attention dkdv_sc", "none", ["dkdv_scratch=", "dkdv_scratch_bf16="]),
         ("tune gemm tuning.stages=a", "none", ["tuning.stages=auto"]),
         ("run gemm regime=s", "none", ["regime=sustained"]),
         ("run gemm measure.reg", "none", ["measure.regime="]),

@@ -147,7 +147,9 @@ def test_resuming_notices_a_changed_file_or_definition(steptune, write):
 
 def test_the_worked_example_compiles_without_spills(compile_mine):
     done = compile_mine(config=EXAMPLE)
-    assert re.search(r"my_gemm +\d+ +110592 +0 +0 +BM=128 BN=128 BK=64 STAGES=3", done.stdout)
+    assert re.search(
+        r"my_gemm +\d+ +110592 +0 +0 +wmma.bf16 +BM=128 BN=128 BK=64 STAGES=3", done.stdout
+    )
 
 
 def test_headers_are_found_as_a_compiler_finds_them_and_travel(
@@ -163,7 +165,7 @@ def test_headers_are_found_as_a_compiler_finds_them_and_travel(
     write("library/deep/tile.h", '#include "util.h"\n#include "../../util.h"\n')
     write("library/deep/util.h", "#define FAR 2")
     (tmp_path / "util.h").write_text("#error the working directory is no include folder")
-    assert re.search(r"my_gemm +[1-9]\d* +8192 +0 +0 +BM=64 BN=64", compile_mine().stdout)
+    assert re.search(r"my_gemm +[1-9]\d* +8192 +0 +0 +- +BM=64 BN=64", compile_mine().stdout)
 
     steptune("run", "project/mine.yaml", *SHAPE, "precision=bf16", "--device", "cpu", "-o", "out")
     (kernel,) = json.loads((tmp_path / "out/run.json").read_text())["config"]["kernels"]
