@@ -14,9 +14,10 @@ static int64_t rows_at_a_time(const struct delta_net_shape *shape)
     return smaller(rows, shape->batch);
 }
 
+/* From an annex that only counts, the result is of no use. */
 static void *take_array(struct annex *annex, int64_t count, size_t size)
 {
-    void *array = annex->memory ? annex->memory + annex->used : NULL;
+    void *array = (void *)((uintptr_t)annex->memory + (uintptr_t)annex->used);
     annex->used += round_up(count * (int64_t)size, 256);
     return array;
 }
