@@ -71,6 +71,9 @@ static int registers_of(struct portable_geometry geometry)
 static int register_budget(const struct problem *problem, const struct device *device,
                            struct portable_geometry geometry)
 {
+    if (geometry.kernel == PORTABLE_DKDV && geometry.bands > 1 &&
+        attention_dithers(problem, DS_FOR_DK))
+        return 0; /* a second band's random bits do not fit */
     const bool must_hold = geometry.holds && device->shared_bytes < AMPLE_SHARED_BYTES;
     if (problem->precision == PRECISION_BF16 && (device->capability == 90 || must_hold))
         return 208;

@@ -41,7 +41,9 @@ static struct rounds rounds_for(const struct problem *problem, const struct devi
 {
     const int64_t vectors = norm_vectors_each(problem, tuning->backward_threads);
     const struct rounds whole = rounds_with(problem, device, tuning, vectors);
-    return vectors <= most_vectors(problem) && whole.most_stages > 0
+    const bool spills_on_blackwell = device->capability >= 100 && vectors > 3 &&
+                                     norm_shape_of(problem)->keys.normalization == LAYERNORM;
+    return vectors <= most_vectors(problem) && whole.most_stages > 0 && !spills_on_blackwell
                ? whole
                : rounds_with(problem, device, tuning, VECTORS_OF_SPAN);
 }

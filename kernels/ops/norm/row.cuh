@@ -4,10 +4,12 @@
 #include "device/team.cuh"
 #include "ops/norm/arithmetic.cuh"
 
-constexpr int ROW_THREADS = ST_THREADS, BLOCK_THREADS = ST_BLOCK_THREADS, RESIDENT = ST_RESIDENT;
+constexpr int ROW_THREADS = ST_THREADS, BLOCK_THREADS = ST_BLOCK_THREADS;
 constexpr int VECTORS = ST_VECTORS;  // that each thread holds; none, of a row too wide for that
 constexpr int RUN = ST_RUN;          // of them lie next to each other: 2 make a strip
 constexpr bool ADDS_RESIDUAL = ST_RESIDUAL;
+// Compiled for Blackwell, the longest rows take a few more registers, for which a block gives way.
+constexpr int RESIDENT = ST_RESIDENT - (CAPABILITY >= 100 && VECTORS == 8 && ST_RESIDENT > 1);
 
 using RowTeam = Team<ROW_THREADS, BLOCK_THREADS>;
 
