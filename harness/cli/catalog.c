@@ -235,6 +235,8 @@ const char *precision_support(const struct device *device, enum precision precis
     static const enum element elements[PRECISION_COUNT] = {BF16, E4M3, E2M1};
     if (multiplies_natively(device, elements[precision]))
         return "native";
+    if (!multiplies_natively(device, BF16))
+        return "unsupported";
     return device->capability >= 100 ? "cuBLASLt" : "emulated";
 }
 

@@ -59,7 +59,9 @@ static void check_gpu(struct checkup *checkup, const struct environment *environ
     if (environment->other_processes > 0)
         add_line(checkup, "", "busy", "another process is using it, which disturbs the times");
     for (enum precision precision = 0; precision < PRECISION_COUNT; ++precision)
-        add_present(checkup, precision_names[precision], precision_support(device, precision));
+        add_line(checkup, precision_names[precision],
+                 multiplies_natively(device, BF16) ? "ok" : "absent",
+                 precision_support(device, precision));
     add_present(checkup, "driver", pool_format(&checkup->pool, "for CUDA %s", environment->cuda));
     add_version(checkup, "NVML", environment->driver, false,
                 "energy and other processes go unseen; it comes with the driver (libnvidia-ml)");

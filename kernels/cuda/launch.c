@@ -96,13 +96,13 @@ static unsigned cluster_blocks(const struct launch *launch)
     return length_of(launch->cluster) * length_of(launch->y.cluster) * length_of(launch->z.cluster);
 }
 
-/* Refuses what the driver would, but with the reason, and without the loss of a worker. */
-static bool check_foreign(const struct function *function, const struct launch *launch,
-                          const struct device *device, struct error *error)
+/* Refuses what the driver would, but with the reason, and without the loss of a worker. Under a
+ * pose it is the other card's driver that would. */
+static bool check_limits(const struct function *function, const struct launch *launch,
+                         const struct device *device, struct error *error)
 {
     int most_threads, static_bytes;
-    if (!signature_check(function->signature, launch, error) ||
-        !DRIVER_CALL(error, cuFuncGetAttribute, &most_threads,
+    if (!DRIVER_CALL(error, cuFuncGetAttribute, &most_threads,
                      CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function->handle) ||
         !DRIVER_CALL(error, cuFuncGetAttribute, &static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
                      function->handle))
@@ -147,7 +147,9 @@ void *modules_load(struct modules *modules, const struct launch *launch,
     struct module *module = find_module(modules, kernel, device->arch, error);
     struct function *function = module ? find_function(module, kernel, error) : NULL;
     const bool ready = function &&
-                       (!kernel->headers || check_foreign(function, launch, device, error)) &&
+                       (!kernel->headers || signature_check(function->signature, launch, error)) &&
+                       (!(kernel->headers || is_posing(device)) ||
+                        check_limits(function, launch, device, error)) &&
                        raise_limits(function->handle, launch, error);
     pthread_mutex_unlock(&modules->lock);
     return ready ? function : NULL;

@@ -58,8 +58,10 @@ static bool check_support(const struct problem *problem, const struct device *de
 
 static bool emit_setup(struct plan *plan, const struct part *part, struct error *error)
 {
+    (void)error;
     const struct outlet outlet = activation_outlet(&part->problem);
-    return outlet_add_setup(plan, part, &outlet, error);
+    outlet_add_setup(plan, part, &outlet);
+    return true;
 }
 
 static bool emit_forward(struct plan *plan, const struct part *part, struct error *error)

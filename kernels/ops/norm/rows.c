@@ -55,8 +55,10 @@ static void complete_tuning(const struct problem *problem, const struct device *
 
 static bool emit_setup(struct plan *plan, const struct part *part, struct error *error)
 {
+    (void)error;
     const struct outlet outlet = norm_outlet(&part->problem);
-    return outlet_add_setup(plan, part, &outlet, error);
+    outlet_add_setup(plan, part, &outlet);
+    return true;
 }
 
 const struct variant norm_rows = {

@@ -40,8 +40,7 @@ void outlet_describe(const struct outlet *outlet, const char *name,
 double outlet_bytes(const struct outlet *outlet);
 
 /* For a GPU variant's setup: starts any state. */
-bool outlet_add_setup(struct plan *plan, const struct part *part, const struct outlet *outlet,
-                      struct error *error);
+void outlet_add_setup(struct plan *plan, const struct part *part, const struct outlet *outlet);
 
 /* The same where the matrix is an input that setup can read, so that the history starts at its
  * amax, which `measurer` finds. The quantizer is then not `intermediate`. */

@@ -92,13 +92,10 @@ static void add_start(struct plan *plan, const struct job *job, buffer_id first_
                   POINTER_ARGUMENT(first_amaxes, 0));
 }
 
-bool outlet_add_setup(struct plan *plan, const struct part *part, const struct outlet *outlet,
-                      struct error *error)
+void outlet_add_setup(struct plan *plan, const struct part *part, const struct outlet *outlet)
 {
     const struct job job = job_for(part, outlet);
     add_start(plan, &job, 0);
-    (void)error;
-    return true;
 }
 
 void outlet_add_measured_setup(struct plan *plan, const struct part *part,

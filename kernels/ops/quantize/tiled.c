@@ -59,11 +59,13 @@ static struct launch small_launch(const struct problem *problem, const struct de
 
 static bool emit_setup(struct plan *plan, const struct part *part, struct error *error)
 {
+    (void)error;
     const struct problem *problem = &part->problem;
     const struct outlet outlet = outlet_for(part);
     if (!with_delayed_scaling(problem) || quantize_shape_of(problem)->intermediate)
-        return outlet_add_setup(plan, part, &outlet, error);
-    outlet_add_measured_setup(plan, part, &outlet, launch_for(problem, "quantize_amax"));
+        outlet_add_setup(plan, part, &outlet);
+    else
+        outlet_add_measured_setup(plan, part, &outlet, launch_for(problem, "quantize_amax"));
     return true;
 }
 
