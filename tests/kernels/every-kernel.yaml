@@ -97,6 +97,7 @@ sweeps:
       - {heads: 3, head_dim: 528, offset: 3, qk_norm: true, precision: nvfp4}
 
   - op: attention
+    variant: hopper
     cases: &attention
       - {seq: 256, heads: 2, head_dim: 64}
       - {seq: 256, heads: 2, head_dim: 128}
@@ -104,11 +105,23 @@ sweeps:
     grad_matmuls: [low, bf16]
     stochastic_rounding: [false, true]
     rtn_grad_packs: [false, true]
-  - {op: attention, seq: 4096, heads: 2, head_dim: 128, precision: fp8, pass: fwd}
-  - {op: attention, cases: *attention, dkdv_scratch: fp32}
-  - {op: attention, cases: *attention, precision: bf16, exp: [quadratic, cubic]}
-  - {op: attention, cases: *attention, precision: [bf16, fp8], tuning: {backward: single}}
-  - {op: attention, seq: 256, heads: 2, head_dim: [64, 128], precision: nvfp4, backward: single}
+  - {op: attention, seq: 4096, heads: 2, head_dim: 128, precision: fp8, pass: fwd, variant: hopper}
+  - {op: attention, cases: *attention, dkdv_scratch: fp32, variant: hopper}
+  - {op: attention, cases: *attention, precision: bf16, exp: [quadratic, cubic], variant: hopper}
+  - {op: attention, cases: *attention, precision: [bf16, fp8], variant: hopper, backward: single}
+  - op: attention
+    variant: hopper
+    cases:
+      - {seq: 256, heads: 2, head_dim: [64, 128], precision: nvfp4, backward: single}
+  - op: attention  # every-card.yaml has heads of 256
+    variant: portable
+    seq: 256
+    heads: 2
+    cases:
+      - {head_dim: 128}
+      - {head_dim: 64, precision: bf16, exp: cubic}
+      - {head_dim: 64, precision: fp8, grad_matmuls: bf16}
+      - {head_dim: 64, precision: nvfp4, stochastic_rounding: true}
 
   # Both widths of a head, with rows that are aligned and rows that are not.
   - op: delta_net
