@@ -186,7 +186,8 @@ static struct recheck describe(const struct picks *picks, const struct candidate
     plan_destroy(finding.plan);
 
     struct recheck recheck = {*row, stale ? "stale" : word, row_empty()};
-    if (stale || finding.match.closeness != MATCH_EXACT || strcmp(pick->data, row->data) != 0)
+    if (stale || !pick || finding.match.closeness != MATCH_EXACT ||
+        strcmp(pick->data, row->data) != 0)
         return recheck;
     const char *math = text_at(pick->entry, "math");
     recheck.recorded.math = math ? math : "";

@@ -109,7 +109,7 @@ static bool append_entry(struct level *level, struct node *entry, struct error *
  */
 static bool split_at_colon(struct builder *builder, struct node *entry, struct error *error)
 {
-    const char *colon = strchr(entry->key, ':');
+    const char *colon = entry->key ? strchr(entry->key, ':') : NULL;
     if (entry->kind != NODE_EMPTY || !colon || !colon[1])
         return true;
     entry->kind = NODE_TEXT;

@@ -38,8 +38,8 @@ static inline int real_capability(const struct device *device)
 /* Whether mma.sync takes the format. For E2M1 that is the block-scaled instruction of sm_120a. */
 bool multiplies_natively(const struct device *device, enum element element);
 
-/* Whether the assembler turns mma.sync's FP8 into 16-bit products, as it does on the cards whose FP8
- * units answer only to other instructions. Such a product is emulated. */
+/* Whether the assembler turns mma.sync's FP8 into 16-bit products, as it does on the cards whose
+ * FP8 units answer only to other instructions. Such a product is emulated. */
 static inline bool widens_fp8(const struct device *device)
 {
     return real_capability(device) == 90 || real_capability(device) / 10 == 10;

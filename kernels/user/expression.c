@@ -154,7 +154,7 @@ static bool parse_call(struct parser *parser, const char *name, struct number *r
     if (!accept(parser, ","))
         return fail_to_find(parser, "a comma");
     do {
-        struct number next;
+        struct number next = {0};
         if (!parse_expression(parser, &next) || !apply(parser, operation, result, next))
             return false;
     } while (operation >= MIN && accept(parser, ","));

@@ -1,5 +1,7 @@
 """delta_net against a NumPy model in f64, and its gradients against that model's differences."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from delta_model import delta_sample
@@ -33,7 +35,7 @@ def directions(result, tensors):
     ends = np.cumsum([0, *[key_heads * size] * 2, *[value_heads * size] * 2, *[value_heads] * 2])
     columns = np.arange(ends[-1])
     yield from ((name, 1) for name in WEIGHTS if f"d{name}" in tensors)
-    yield from (("x", (a <= columns) & (columns < b)) for a, b in zip(ends, ends[1:], strict=False))
+    yield from (("x", (a <= columns) & (columns < b)) for a, b in pairwise(ends))
 
 
 def assert_matches_model(result, gradients=directions):

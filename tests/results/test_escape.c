@@ -1,5 +1,5 @@
-#include <jansson.h>
 #include <float.h>
+#include <jansson.h>
 #include <math.h>
 
 #include "../core/unit.h"

@@ -1,5 +1,5 @@
-/* fill's values. Compiled by C and by NVRTC, both without fused multiply-adds, so that they agree to
- * the bit. */
+/* fill's values. Compiled by C and by NVRTC, both without fused multiply-adds, so that they agree
+ * to the bit. */
 #pragma once
 
 #include "core/scales.h"
