@@ -1,5 +1,6 @@
 #include "measure/case.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -117,10 +118,13 @@ static void time_rows(struct bench *bench, const struct group *group)
     }
 
     const int others = (int)larger(others_before, board_other_processes(bench->board));
-    for (int i = 0; others > 0 && i < group->count; ++i)
+    for (int i = 0; others > 0 && i < group->count; ++i) {
+        struct outcome *outcome = &group->entrants[i]->outcome;
+        outcome->measured_bytes = NAN; /* They move the card's free memory too. */
         if (is_ok(group->entrants[i]))
-            fail(&group->entrants[i]->outcome.result, OK, "timed beside %d other %s on this GPU",
-                 others, others == 1 ? "process" : "processes");
+            fail(&outcome->result, OK, "timed beside %d other %s on this GPU", others,
+                 others == 1 ? "process" : "processes");
+    }
 }
 
 static void measure_placed(struct bench *bench, const struct group *group)

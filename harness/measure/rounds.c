@@ -1,5 +1,6 @@
 #include "measure/rounds.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -201,9 +202,11 @@ static void summarize(struct runner *runner, struct machine *machine)
         outcome->kernels[i].time_us = median_of(runner->kernel_us[i], turns);
     if (runner->course.breakdown)
         breakdown_format(runner->course.breakdown, runner->op_us, time.median, outcome->time_by_op);
-    if (runner->entrant->free_before)
-        outcome->measured_bytes =
-            (double)(runner->entrant->free_before - machine_free_bytes(machine));
+    if (runner->entrant->free_before) {
+        /* Only another process can have left more free than there was. */
+        const double fall = (double)(runner->entrant->free_before - machine_free_bytes(machine));
+        outcome->measured_bytes = fall >= 0 ? fall : NAN;
+    }
 }
 
 struct entrant *time_group(struct bench *bench, const struct group *group,
