@@ -34,6 +34,12 @@ def read_specialisations(table: str, zeros: dict[str, str]) -> Iterator[tuple[st
         yield entry, frozenset((zeros | given).items())
 
 
+def entries_of(text: str) -> set[str]:
+    """The kernels that a source defines. A function that it calls may share another's name."""
+    heads = re.findall(r"__global__[^{;]*", text)
+    return {name for head in heads for name in re.findall(r"(\w+)\(", head)}
+
+
 def covering(specialisations: list[Macros]) -> Iterator[Macros]:
     """A few, among which every macro takes each of its values."""
     missing = set().union(*specialisations)
@@ -74,7 +80,8 @@ def main() -> int:
     jobs = []
     for path, text in texts.items():
         if path.suffix == ".cu":
-            own = [macros for entry, macros in specialisations if re.search(rf"\b{entry}\(", text)]
+            entries = entries_of(text)
+            own = [macros for entry, macros in specialisations if entry in entries]
             jobs += [(path, macros) for macros in covering(own or [frozenset(zeros.items())])]
 
     with TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
