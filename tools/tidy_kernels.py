@@ -36,7 +36,8 @@ def read_specialisations(table: str, zeros: dict[str, str]) -> Iterator[tuple[st
 
 def entries_of(text: str) -> set[str]:
     """The kernels that a source defines. A function that it calls may share another's name."""
-    heads = re.findall(r"__global__[^{;]*", text)
+    marks = ["__global__", *re.findall(r"#define (\w+) .*__global__", text)]
+    heads = re.findall(rf"\b(?:{'|'.join(marks)})\b[^{{;]*", text)
     return {name for head in heads for name in re.findall(r"(\w+)\(", head)}
 
 
