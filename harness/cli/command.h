@@ -37,6 +37,8 @@ struct option {
 #define DEVICE_OPTION \
     OPTION("--device", device, "auto|cpu|cuda:N", \
            .help = "auto takes the CPU only where there is no NVIDIA card")
+#define OUTPUT_FILE_OPTION \
+    OPTION("--output", output, "FILE", .help = "write here, not to standard output", .letter = 'o')
 #define POSE_OPTION \
     OPTION("--as", pose, "CARD", .help = "take the paths of another card, as sm_80 or rtx5090", \
            .value_at = card_word_at)

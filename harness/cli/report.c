@@ -82,8 +82,7 @@ const struct command report_command = {
         (const struct option[]){
             OPTION("--format", format, "table|csv|markdown|html|gbench|github|bencher",
                    .help = "default: by FILE's extension"),
-            OPTION("--output", output, "FILE", .help = "write here, not to standard output",
-                   .letter = 'o'),
+            OUTPUT_FILE_OPTION,
             {0},
         },
     .examples = {"results/today", "results/monday results/tuesday --format csv -o both.csv",

@@ -18,9 +18,10 @@
     OPTION("--resume", resume, NULL, .help = "measure only what the folder has no row for"), \
     OPTION("--force", force, NULL, .help = "replace the run that the folder holds"), \
     OPTION("--dump", dump, NULL, .help = "write each candidate's tensors to dump/<id>.safetensors")
-#define GPU_OPTION \
+#define DRY_RUN_OPTIONS \
     OPTION("--gpu", gpu, "NAME", .help = "for --dry-run: a card that is not here, as h100", \
-           .value_at = card_word_at)
+           .value_at = card_word_at), \
+    OPTION("--json", json, NULL, .help = "for --dry-run: the cases, for programs")
 /* clang-format on */
 
 /* Set the first fields. Whatever fails, the run is to be closed. */

@@ -118,13 +118,10 @@ static void time_rows(struct bench *bench, const struct group *group)
     }
 
     const int others = (int)larger(others_before, board_other_processes(bench->board));
-    for (int i = 0; others > 0 && i < group->count; ++i) {
-        struct outcome *outcome = &group->entrants[i]->outcome;
-        outcome->measured_bytes = NAN; /* They move the card's free memory too. */
+    for (int i = 0; others > 0 && i < group->count; ++i)
         if (is_ok(group->entrants[i]))
-            fail(&outcome->result, OK, "timed beside %d other %s on this GPU", others,
-                 others == 1 ? "process" : "processes");
-    }
+            fail(&group->entrants[i]->outcome.result, OK, "timed beside %d other %s on this GPU",
+                 others, others == 1 ? "process" : "processes");
 }
 
 static void measure_placed(struct bench *bench, const struct group *group)
@@ -139,7 +136,8 @@ static void measure_placed(struct bench *bench, const struct group *group)
 
 static void watch_memory(struct bench *bench, struct entrant *entrant)
 {
-    if (!is_training_step(entrant->candidate->problem.op) || !is_gpu(&bench->machine->device))
+    if (!is_training_step(entrant->candidate->problem.op) || !is_gpu(&bench->machine->device) ||
+        board_other_processes(bench->board) > 0)
         return;
     arena_release(&bench->arena);
     entrant->free_before = machine_free_bytes(bench->machine);

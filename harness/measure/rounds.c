@@ -187,8 +187,18 @@ static struct entrant *run_heat(struct heat *heat)
     return NULL;
 }
 
+/* NaN unless the card was watched, and by nobody else: another process moves its free memory too.
+ */
+static double measured_bytes(const struct bench *bench, const struct entrant *entrant)
+{
+    if (!entrant->free_before || board_other_processes(bench->board) > 0)
+        return NAN;
+    const int64_t fall = entrant->free_before - machine_free_bytes(bench->machine);
+    return fall >= 0 ? (double)fall : NAN;
+}
+
 /* While the course is still recorded, since its graph takes memory too. */
-static void summarize(struct runner *runner, struct machine *machine)
+static void summarize(struct runner *runner, const struct bench *bench)
 {
     struct outcome *outcome = &runner->entrant->outcome;
     const int turns = outcome->sample_count;
@@ -202,11 +212,7 @@ static void summarize(struct runner *runner, struct machine *machine)
         outcome->kernels[i].time_us = median_of(runner->kernel_us[i], turns);
     if (runner->course.breakdown)
         breakdown_format(runner->course.breakdown, runner->op_us, time.median, outcome->time_by_op);
-    if (runner->entrant->free_before) {
-        /* Only another process can have left more free than there was. */
-        const double fall = (double)(runner->entrant->free_before - machine_free_bytes(machine));
-        outcome->measured_bytes = fall >= 0 ? fall : NAN;
-    }
+    outcome->measured_bytes = measured_bytes(bench, runner->entrant);
 }
 
 struct entrant *time_group(struct bench *bench, const struct group *group,
@@ -238,7 +244,7 @@ struct entrant *time_group(struct bench *bench, const struct group *group,
     struct entrant *culprit = run_heat(&heat);
     for (int i = 0; i < heat.count; ++i) {
         if (is_ok(heat.runners[i].entrant))
-            summarize(&heat.runners[i], bench->machine);
+            summarize(&heat.runners[i], bench);
         if (bench->stopwatch->forget)
             bench->stopwatch->forget(&heat.runners[i].course);
         free(heat.runners[i].course.breakdown);
