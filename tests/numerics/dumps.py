@@ -81,7 +81,8 @@ def sweep(steptune, read_csv, tmp_path):
     def run(device, *sweeps, check=0, seed=0, dump=True):
         out = tmp_path / f"run{len(list(tmp_path.glob('run*')))}"
         config = tmp_path / "sweep.json"
-        config.write_text(json.dumps({"measure": {"seed": seed}, "sweeps": sweeps}))
+        measure = {"seed": seed, "regime": "burst"}  # or each step is timed for seconds
+        config.write_text(json.dumps({"measure": measure, "sweeps": sweeps}))
         steptune("run", config, "--device", device, "-o", out, *["--dump"] * dump, check=check)
         rows = [row for row in read_csv(out / "results.csv") if row["status"] != "unsupported"]
         assert rows
