@@ -82,12 +82,30 @@ subdir('kernels')
 subdir('harness')
 
 steptune = executable('steptune', harness_main, dependencies: harness, install: true)
+product = [steptune, libsteptune]
 
+# Where the program looks. It is laid out as the checkout is, so that the manual's paths hold there.
+shipped = 'share/steptune'
+install_data('README.md', install_dir: shipped)
+install_data('tools/capture.py', 'tools/peers.py', install_dir: shipped / 'tools')
+foreach folder : ['configs', 'docs', 'examples', 'results/cpu', 'results/h100', 'tools/capturelib',
+                  'tools/peerlib', 'tools/python']
+  install_subdir(folder, install_dir: shipped / folder, strip_directory: true,
+    exclude_directories: ['__pycache__', 'ops/__pycache__', 'pytorch/__pycache__',
+                          'steptune/__pycache__'],
+  )
+endforeach
+install_symlink('libsteptune.so.0', install_dir: shipped / 'tools/python/steptune',
+  pointing_to: '../../../../..' / get_option('libdir') / 'libsteptune.so.0',
+)
 if meson.can_run_host_binaries()
-  custom_target('schema', output: 'steptune.schema.json', command: [steptune, 'schema'],
-    capture: true, install: true, install_dir: get_option('datadir') / 'steptune',
+  product += custom_target('schema', output: 'steptune.schema.json', command: [steptune, 'schema'],
+    capture: true, install: true, install_dir: shipped,
   )
 endif
+
+# All that is installed, without the tests.
+alias_target('product', product)
 
 subdir('tests')
 

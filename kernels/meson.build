@@ -55,10 +55,12 @@ libsteptune = shared_library('steptune', embeds_jansson ? 'static_jansson.c' : [
   install: true,
 )
 install_headers('steptune.h')
-# Callers need nothing else, whichever way jansson is linked.
+# Callers need nothing else, whichever way jansson is linked, and no LD_LIBRARY_PATH. nvcc takes
+# -Xlinker, but not -Wl.
+run_path = get_option('prefix') == '/usr' ? [] : ['-Xlinker', '-rpath=${libdir}']
 import('pkgconfig').generate(
   name: 'steptune',
   version: meson.project_version(),
-  libraries: ['-L${libdir}', '-lsteptune'],
+  libraries: ['-L${libdir}', '-lsteptune', run_path],
   description: 'Transformer training kernels in bf16, FP8 and NVFP4',
 )

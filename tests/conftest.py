@@ -4,6 +4,7 @@ import csv
 import functools
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -34,6 +35,22 @@ def pytest_runtest_setup(item):
 def build():
     """The build folder: $STEPTUNE_BUILD, or build/."""
     return BUILD
+
+
+@pytest.fixture(scope="session")
+def prefix(build, tmp_path_factory):
+    """The prefix of an installed copy of the build."""
+    if not shutil.which("meson"):
+        pytest.skip("needs meson")
+    folder = tmp_path_factory.mktemp("installed").resolve()
+    command = ["meson", "install", "-C", build, "--no-rebuild", "--destdir", folder]
+    log = build / "meson-logs/install-log.txt"  # `ninja uninstall` needs that of the real one
+    earlier = log.read_bytes() if log.exists() else b""
+    try:
+        subprocess.run(command, check=True, capture_output=True)
+    finally:
+        log.write_bytes(earlier)
+    return next(folder.glob("**/bin/steptune")).parent.parent
 
 
 @pytest.fixture

@@ -56,10 +56,10 @@ install_missing() {
     exit 3
 }
 
-# configure_and_build SOURCE BUILD [meson options]
+# configure SOURCE BUILD [meson options]
 # Configuring each time finds what has been installed since. A build folder holds absolute paths, so
 # one that has moved, or whose checkout has, starts afresh with its options kept.
-configure_and_build() {
+configure() {
     local source=$1 folder=$2 how=() log
     shift 2
     if [ -f "$folder/meson-private/coredata.dat" ]; then
@@ -74,12 +74,30 @@ configure_and_build() {
         say "$log"
         exit 3
     fi
+}
+
+# build_in BUILD [targets]
+build_in() {
+    local log
     if [ -t 2 ]; then
-        ninja -C "$folder" >&2
-    elif ! log=$(ninja -C "$folder" 2>&1); then
+        ninja -C "$@" >&2
+    elif ! log=$(ninja -C "$@" 2>&1); then
         say "$log"
         return 1
     fi
+}
+
+configure_and_build() {
+    configure "$@" && build_in "$2"
+}
+
+# build_product [meson options]
+# The toolkit is asked for before the build, which would be in vain without it.
+build_product() {
+    install_missing "${BUILD_PACKAGES[@]}"
+    configure "$root" "$build" "$@"
+    require_toolkit_for_gpu
+    build_in "$build" product
 }
 
 # .ci/run builds once, and then runs scripts side by side that must not configure under each other.

@@ -4,6 +4,16 @@
 #include "cli/command.h"
 #include "core/text.h"
 
+/* The first that has the option, or NULL. */
+static const struct command *command_with_option(const char *name)
+{
+    for (const struct command *const *command = commands; *command; ++command)
+        for (const struct option *option = (*command)->options; option && option->name; ++option)
+            if (strcmp(name, option->name) == 0)
+                return *command;
+    return NULL;
+}
+
 /* `typed` is "--name" or "-x". */
 static const struct option *find_option(const struct command *command, const char *typed,
                                         struct error *error)
@@ -16,7 +26,10 @@ static const struct option *find_option(const struct command *command, const cha
     }
     suggest(&suggestion, "--help");
     fail_unknown(error, "option", &suggestion);
-    if (!*suggestion.nearest && strcmp(command->words, "SWEEP") == 0)
+    const struct command *owner = command_with_option(typed);
+    if (owner)
+        text_append(error->message, sizeof error->message, "; \"steptune %s\" has it", owner->name);
+    else if (!*suggestion.nearest && strcmp(command->words, "SWEEP") == 0)
         text_append(error->message, sizeof error->message,
                     "; a sweep's keys are written key=value, without dashes");
     return NULL;

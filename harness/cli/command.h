@@ -115,5 +115,5 @@ static inline const char *plural(size_t count)
 }
 
 #define SWEEP_DETAILS                                                                              \
-    "SWEEP is a config file or an op's name, then any key=value overrides; a,b is a list.\n"       \
-    "\"steptune list\" shows the ops and their keys.\n"
+    "SWEEP is an op's name, a config file or the folder of a run, then any key=value overrides;\n" \
+    "a,b is a list. \"steptune list\" shows the ops, and where the ready sweeps are.\n"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/subject.h"
 #include "cli/workload.h"
 #include "cuda/compiler.h"
 #include "cuda/signature.h"
@@ -190,7 +191,7 @@ static bool compile(const struct arguments *arguments, struct error *error)
     if (!pose_described(arguments, &compilation.device, error))
         return false;
 
-    struct sweep *sweep = sweep_read(arguments->words, arguments->word_count, error);
+    struct sweep *sweep = read_named_sweep(arguments, error);
     if (!sweep)
         return false;
     const bool ok = expand_and_warn(sweep, &compilation.device, error) &&

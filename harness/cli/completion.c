@@ -1,8 +1,11 @@
 /* Completion in a shell: the scripts, and the answers that they ask for at each press of Tab. */
 #include <ctype.h>
+#include <glob.h>
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/shipped.h"
+#include "cli/subject.h"
 #include "core/op.h"
 #include "hints/completions.h"
 
@@ -67,13 +70,30 @@ static void offer_ops(struct completions *completions)
         offer(completions, "", (*op)->name, (*op)->summary);
 }
 
+static void offer_shipped_configs(struct completions *completions)
+{
+    struct pool *pool = &completions->pool;
+    const char *pattern = shipped_path(pool, "configs/*.yaml");
+    glob_t found;
+    if (!starts_with_word(completions->typed, "conf") || !pattern ||
+        glob(pattern, 0, NULL, &found) != 0)
+        return;
+    for (size_t i = 0; i < found.gl_pathc; ++i)
+        offer(completions, "", pool_format(pool, "configs%s", strrchr(found.gl_pathv[i], '/')),
+              "a sweep that comes with steptune");
+    globfree(&found);
+}
+
 static void offer_sweep(struct completions *completions, const struct arguments *given)
 {
     if (given->word_count > 0 || (given->picks && strchr(completions->typed, '='))) {
+        if (given->word_count > 0)
+            given->words[0] = locate_subject(&completions->pool, given->words[0]);
         offer_overrides(completions, given->words, given->word_count);
         return;
     }
     offer_ops(completions);
+    offer_shipped_configs(completions);
     completions->paths = FILES;
 }
 
@@ -159,7 +179,7 @@ const struct command completion_command = {
     .summary = "print a shell's completion script",
     .details =
         "Prints the script with which a shell completes commands, options, ops, keys and their\n"
-        "values. \"meson install\" installs all three. Without that, a start-up file can say:\n\n"
+        "values. An installation has all three. Without one, a start-up file can say:\n\n"
         "  source <(steptune completion bash)    # or zsh, after compinit\n"
         "  steptune completion fish | source\n",
     .fewest_words = 1,

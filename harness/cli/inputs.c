@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include <glob.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,10 +9,25 @@
 #include "core/text.h"
 #include "results/files.h"
 
+/* For a path that is one level above a run's folder, or its run.json. */
+static bool point_to_folder(const char *path, struct pool *pool, struct error *error)
+{
+    glob_t found;
+    if (strcmp(basename(pool_copy(pool, path)), MANIFEST_FILE) == 0 && path_exists(path))
+        return fail(error, BAD_INPUT, "%s has no rows; name its folder", path);
+    if (path_exists(join_path(pool, path, MANIFEST_FILE)) ||
+        glob(join_path(pool, path, "*/" MANIFEST_FILE), 0, NULL, &found) != 0)
+        return false;
+    text_append(error->message, sizeof error->message, "; name a run within it, such as %s",
+                dirname(found.gl_pathv[found.gl_pathc - 1]));
+    globfree(&found);
+    return false;
+}
+
 bool load_input(const char *path, struct results *results, struct error *error)
 {
     if (!load_results(path, results, error))
-        return false;
+        return point_to_folder(path, &results->pool, error);
     const struct stored_run *run = &results->runs[results->run_count - 1];
     if (run->absent_rows > 0)
         fprintf(stderr, "warning: %s is unfinished or cut off: it lacks %zu row%s\n", path,

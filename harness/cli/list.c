@@ -1,5 +1,6 @@
 #include "cli/catalog.h"
 #include "cli/command.h"
+#include "cli/shipped.h"
 #include "measure/cards.h"
 #include "measure/fields.h"
 #include "measure/supervisor.h"
@@ -178,13 +179,19 @@ static void write_ops(struct pool *pool, const json_t *catalog)
     write_cards(pool, catalog);
     write_keys(pool, "measure key", json_object_get(catalog, "measure_keys"), 0);
     puts("\n\"steptune list OP\" shows an op's keys, tensors and tunings.");
+    const char *shipped = shipped_folder(pool);
+    if (shipped)
+        printf("Ready sweeps, examples and the manual are in %s.\n", shipped);
 }
 
 static bool list(const struct arguments *arguments, struct error *error)
 {
     const struct op *only = arguments->word_count ? op_find(arguments->words[0], error) : NULL;
-    if (arguments->word_count && !only)
+    if (arguments->word_count && !only) {
+        text_append(error->message, sizeof error->message,
+                    "; \"steptune list\" alone also shows the models and the cards");
         return false;
+    }
 
     struct pool pool = {0};
     json_t *catalog = catalog_create(only);

@@ -23,7 +23,9 @@ harness_sources += files(
   'running.c',
   'schema.c',
   'selftest.c',
+  'shipped.c',
   'split.c',
+  'subject.c',
   'tune.c',
   'workload.c',
 )

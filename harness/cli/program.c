@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "core/op.h"
 #include "measure/supervisor.h"
 #include "report/grid.h"
 #include "results/version.h"
@@ -45,13 +46,22 @@ static bool follow_option(const char *option, struct error *error)
     return fail_unknown(error, "option before the command", &suggestion);
 }
 
+/* For a sweep that was given without its command. */
+static bool point_to_run(const char *word, struct error *error)
+{
+    if (op_find(word, &(struct error){0}) || strpbrk(word, "./"))
+        fail(error, BAD_INPUT, "unknown command \"%s\"; did you mean \"steptune run %s\"?", word,
+             word);
+    return false;
+}
+
 static bool follow(int count, char *const *words, struct error *error)
 {
     if (words[0][0] == '-')
         return follow_option(words[0], error);
     const struct command *command = command_find(words[0], error);
     if (!command)
-        return false;
+        return point_to_run(words[0], error);
 
     struct arguments arguments = {.words = must_have(calloc(count, sizeof(char *)))};
     bool ok = read_arguments(command, count - 1, words + 1, &arguments, error);

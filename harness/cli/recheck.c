@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/subject.h"
 #include "core/tuning.h"
 #include "measure/fields.h"
 #include "picks/planning.h"
@@ -39,11 +40,10 @@ bool names_sweep(const struct arguments *arguments)
 struct sweep *recheck_read_sweep(const struct picks *picks, const struct arguments *arguments,
                                  struct error *error)
 {
-    const char *const *words = arguments->words;
     if (names_sweep(arguments))
-        return sweep_read(words, arguments->word_count, error);
+        return read_named_sweep(arguments, error);
     const struct measure_settings settings = recorded_settings(picks);
-    return sweep_create("picks", &settings, words, arguments->word_count, error);
+    return sweep_create("picks", &settings, arguments->words, arguments->word_count, error);
 }
 
 struct finding {

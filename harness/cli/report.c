@@ -29,6 +29,17 @@ static void warn_of_repeats(const struct report_format *format, struct results *
                 format->is_for_dashboards ? "the middle time counts" : "all are kept");
 }
 
+/* A table that is named report.pdf or report.xlsx would not open. */
+static void warn_of_extension(const struct report_format *format, const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    if (extension && !strchr(extension, '/') && !same_word(extension, ".txt") &&
+        strcmp(format->name, "table") == 0)
+        fprintf(stderr,
+                "warning: %s gets the table, as plain text; .csv, .md and .html get others\n",
+                path);
+}
+
 static bool write_report(const struct arguments *arguments, const struct report_format *format,
                          struct results *results, struct error *error)
 {
@@ -38,6 +49,8 @@ static bool write_report(const struct arguments *arguments, const struct report_
         fflush(stdout);
         return true;
     }
+    if (!arguments->format)
+        warn_of_extension(format, path);
     return prepare_output(arguments, &results->pool, error) &&
            publish_file(path, format->write, results, error);
 }

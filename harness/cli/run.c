@@ -112,7 +112,7 @@ static bool conclude(const struct run *run, struct error *error)
     fputc('\n', stderr);
     if (!is_whole)
         fputs("\"steptune report\" also shows each variant's time in each case\n", stderr);
-    return judge_folder(run->folder, error);
+    return judge_run(run, error);
 }
 
 static bool run_sweep(const struct arguments *arguments, struct error *error)
@@ -124,7 +124,7 @@ static bool run_sweep(const struct arguments *arguments, struct error *error)
     if (ok && arguments->json)
         write_outline(run.sweep, &run.device, stdout);
     else if (ok && arguments->dry_run)
-        preview_sweep(run.sweep, &run.device, run.fleet.count);
+        run_preview(&run);
     else if (ok)
         ok = run_open_folder(&run, NULL, error) && run_attend(&run, measure, NULL, error) &&
              conclude(&run, error);

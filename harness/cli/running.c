@@ -8,8 +8,10 @@
 #include <string.h>
 
 #include "cli/interrupt.h"
+#include "cli/preview.h"
 #include "cli/recheck.h"
 #include "cli/split.h"
+#include "cli/subject.h"
 #include "cli/workload.h"
 #include "measure/fields.h"
 #include "report/report.h"
@@ -60,7 +62,7 @@ static bool read_sweep(struct run *run, struct error *error)
 {
     const struct arguments *arguments = run->arguments;
     if (!arguments->picks)
-        run->sweep = sweep_read(arguments->words, arguments->word_count, error);
+        run->sweep = read_named_sweep(arguments, error);
     else if ((run->picks = picks_read(arguments->picks, error)))
         run->sweep = recheck_read_sweep(run->picks, arguments, error);
     return run->sweep != NULL;
@@ -123,6 +125,9 @@ json_t *recorded_command(const struct command *command, const struct arguments *
 bool run_open_folder(struct run *run, json_t *search, struct error *error)
 {
     const struct arguments *arguments = run->arguments;
+    if (arguments->output && ends_with_word(arguments->output, ".csv"))
+        fprintf(stderr, "warning: -o names a folder, so the rows go to %s/results.csv\n",
+                arguments->output);
     json_t *command = recorded_command(run->command, arguments);
     json_t *manifest = manifest_create(run->sweep, &run->fleet, command, error);
     const enum earlier_run earlier = arguments->resume  ? EARLIER_RESUME
@@ -234,6 +239,29 @@ bool judge_folder(const struct folder *folder, struct error *error)
         return fail(error, WRONG, "%zu candidate%s failed", bad, plural(bad));
     return good > 0 || json_object_get(folder->manifest, SHARD_MEMBER) ||
            fail(error, SKIPPED, "nothing was measured");
+}
+
+/* For a user who got the CPU without asking for it. */
+static void point_to_gpu(const struct run *run)
+{
+    if (!is_gpu(&run->device) && !run->arguments->device && !run->arguments->gpu)
+        fputs("note: no NVIDIA card was found, and the CPU takes only small sizes; "
+              "--dry-run --gpu h100 plans for a card\n",
+              stderr);
+}
+
+void run_preview(const struct run *run)
+{
+    preview_sweep(run->sweep, &run->device, run->fleet.count);
+    point_to_gpu(run);
+}
+
+bool judge_run(const struct run *run, struct error *error)
+{
+    const bool ok = judge_folder(run->folder, error);
+    if (!ok && error->status == SKIPPED)
+        point_to_gpu(run);
+    return ok;
 }
 
 void run_close(struct run *run)

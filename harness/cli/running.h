@@ -63,4 +63,9 @@ bool run_attend(struct run *run, bool (*work)(struct run *run, void *context, st
  * shard, none is ok. */
 bool judge_folder(const struct folder *folder, struct error *error);
 
+/* `preview_sweep` and `judge_folder`. Where the CPU was not asked for, a preview and a run that
+ * measured nothing also say how to plan for a GPU. */
+void run_preview(const struct run *run);
+bool judge_run(const struct run *run, struct error *error);
+
 void run_close(struct run *run);

@@ -4,7 +4,6 @@
 #include "cli/dispatch.h"
 #include "cli/interrupt.h"
 #include "cli/outline.h"
-#include "cli/preview.h"
 #include "cli/running.h"
 #include "cli/workload.h"
 #include "core/system.h"
@@ -339,7 +338,7 @@ static bool conclude(const struct run *run, struct error *error)
     fflush(stdout);
     fputc('\n', stderr);
     json_decref(searched);
-    return judge_folder(run->folder, error);
+    return judge_run(run, error);
 }
 
 static bool tune(const struct arguments *arguments, struct error *error)
@@ -353,7 +352,7 @@ static bool tune(const struct arguments *arguments, struct error *error)
     if (ok && arguments->json) {
         write_outline(run->sweep, &run->device, stdout);
     } else if (ok && arguments->dry_run) {
-        preview_sweep(run->sweep, &run->device, run->fleet.count);
+        run_preview(run);
         fputs("that is for the defaults alone; the search comes on top:\n", stderr);
         ok = visit_recipes(&tuning, preview_recipe, error);
     } else if (ok) {

@@ -93,17 +93,9 @@ def test_a_pipe_is_not_waited_for(offered, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def installed(build, tmp_path_factory):
-    """A copy of the data files that `meson install` would install."""
-    plan = json.loads((build / "meson-info/intro-installed.json").read_text())
-    data = Path(plan[str(build / "steptune.schema.json")]).parents[1]
-    root = tmp_path_factory.mktemp("installed")
-    for source, place in plan.items():
-        if Path(place).is_relative_to(data):
-            copy = root / Path(place).relative_to(data)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, copy)
-    return root
+def installed(prefix):
+    """The folder of the installed data files."""
+    return prefix / "share"
 
 
 def test_the_installed_schema_is_the_programs(installed, steptune):

@@ -1,4 +1,5 @@
-"""Puts libsteptune in the package: $STEPTUNE_LIBRARY, or else one built from this checkout."""
+"""Puts libsteptune in the package: $STEPTUNE_LIBRARY, that of the installation which this folder is
+part of, or else one built from this checkout."""
 
 import os
 import shutil
@@ -11,6 +12,7 @@ from setuptools.command.build_py import build_py
 
 CHECKOUT = Path(__file__).resolve().parent.parent.parent
 SONAME = "libsteptune.so.0"
+INSTALLED = Path(__file__).resolve().parent / "steptune" / SONAME
 
 
 def build_library(folder: Path) -> Path:
@@ -31,7 +33,9 @@ class BuildWithLibrary(build_py):
         if self.editable_mode:  # the package then finds the checkout's own build
             return
         with tempfile.TemporaryDirectory() as folder:
-            library = os.environ.get("STEPTUNE_LIBRARY") or build_library(Path(folder))
+            library = os.environ.get("STEPTUNE_LIBRARY") or (
+                INSTALLED if INSTALLED.exists() else build_library(Path(folder))
+            )
             shutil.copyfile(library, Path(self.build_lib, "steptune", SONAME))
 
 

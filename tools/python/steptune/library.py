@@ -98,9 +98,8 @@ def _library() -> ctypes.CDLL:
         library = ctypes.CDLL(path)
     except OSError as reason:
         raise Error(
-            f"cannot load libsteptune ({reason}). Build it with `meson setup build && ninja -C "
-            "build`, then run `meson install -C build` or set STEPTUNE_LIBRARY to "
-            "build/kernels/libsteptune.so"
+            f"cannot load libsteptune ({reason}). Build it with tools/quickstart, then run `pip "
+            "install ./tools/python` or set STEPTUNE_LIBRARY to build/kernels/libsteptune.so"
         ) from None
     for name, (result, *arguments) in _PROTOTYPES.items():
         function = getattr(library, f"steptune_{name}", None)
