@@ -50,6 +50,9 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--run", metavar="OURS", type=Path, help="first run steptune on the sweep, into OURS"
     )
+    parser.add_argument(
+        "--variant", metavar="NAME,...", help="time only these peers, such as cudnn or compile"
+    )
     parser.add_argument("--device", metavar="cuda:N", default="cuda:0")
     parser.add_argument("--force", action="store_true", help="replace the results in DIR and OURS")
     arguments = parser.parse_intermixed_args()
@@ -71,9 +74,9 @@ def check_output(path: Path, force: bool) -> None:
 
 
 def cases_with_peers(sweep: Sweep) -> list[Case]:
-    without = sorted({case.op for case in sweep.cases}.difference(ops.NAMES))
-    lack = f"there are peers for {', '.join(ops.NAMES)}, but none for {', '.join(without)}"
-    cases = [case for case in sweep.cases if case.op in ops.NAMES]
+    without = sorted({case.op for case in sweep.cases}.difference(ops.VARIANTS))
+    lack = f"there are peers for {', '.join(ops.VARIANTS)}, but none for {', '.join(without)}"
+    cases = [case for case in sweep.cases if case.op in ops.VARIANTS]
     if not cases:
         raise Failure(BAD_INPUT, lack)
     if without:
@@ -81,14 +84,31 @@ def cases_with_peers(sweep: Sweep) -> list[Case]:
     return cases
 
 
+def choose_variants(cases: list[Case], option: str | None) -> set[str]:
+    known = {variant for case in cases for variant in ops.VARIANTS[case.op]}
+    chosen = known if option is None else set(option.split(","))
+    if unknown := chosen - known:
+        raise Failure(
+            BAD_INPUT,
+            f'--variant: no peer "{min(unknown)}"; this sweep has {", ".join(sorted(known))}',
+        )
+    return chosen
+
+
 def hold_contest(
-    sweep: Sweep, ordinal: int, cases: list[Case], casualties: dict[str, Row], announce: Announce
+    sweep: Sweep,
+    ordinal: int,
+    variants: set[str],
+    cases: list[Case],
+    casualties: dict[str, Row],
+    announce: Announce,
 ) -> Iterator[list[Row]]:
     """Runs in the worker, which alone imports PyTorch."""
     from peerlib.contest import Contest
     from peerlib.stopwatch import Stopwatch
 
-    return map(Contest(sweep, Stopwatch(sweep, ordinal), casualties, announce).run, cases)
+    contest = Contest(sweep, Stopwatch(sweep, ordinal), casualties, announce)
+    return (contest.run(case, variants) for case in cases)
 
 
 def describe(row: Row) -> str:
@@ -102,11 +122,15 @@ def describe(row: Row) -> str:
     return line
 
 
-def measure(program: Path, sweep: Sweep, cases: list[Case], device: str, path: Path) -> bool:
+def measure(
+    program: Path, sweep: Sweep, cases: list[Case], variants: set[str], device: str, path: Path
+) -> bool:
     """Says whether the results are good."""
-    work = partial(hold_contest, sweep, int(device.removeprefix("cuda:")))
+    work = partial(hold_contest, sweep, int(device.removeprefix("cuda:")), variants)
     rows: list[Row] = []
     for finished in supervise(work, cases, sweep.timeout + COMPILE_ALLOWANCE_SECONDS):
+        if not finished:
+            continue
         rows += finished
         write_results(program, rows, path)
         print(*map(describe, finished), sep="\n", file=sys.stderr)
@@ -138,6 +162,8 @@ def run(arguments: argparse.Namespace) -> int:
     words = ["--device", arguments.device, "--", source, *overrides]
     sweep = read_sweep(program, words)
     cases = cases_with_peers(sweep)
+    variants = choose_variants(cases, arguments.variant)
+    cases = [case for case in cases if variants & ops.VARIANTS[case.op]]
     if not importlib.util.find_spec("torch"):
         raise Failure(BAD_ENVIRONMENT, f"the peers need PyTorch, which {sys.executable} lacks")
 
@@ -146,8 +172,8 @@ def run(arguments: argparse.Namespace) -> int:
         force = ["--force"] if arguments.force else []
         good = run_sweep(program, [f"--output={ours}", *force, *words])
     path.with_name("ratios.csv").unlink(missing_ok=True)
-    good &= measure(program, sweep, cases, arguments.device, path)
-    if ours:
+    good &= measure(program, sweep, cases, variants, arguments.device, path)
+    if ours and path.exists():
         show_ratios(program, ours, path)
     return 0 if good else BAD_RESULT
 

@@ -1,5 +1,6 @@
 """What tools/peers.py refuses, and how its rows meet steptune's."""
 
+import importlib
 import importlib.util
 import json
 import os
@@ -8,8 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from peerlib import ops
 from peerlib.ratios import find_matches, tabulate, write_ratios
-from peerlib.steptune import rates, read_results, read_sweep, start_row, write_results
+from peerlib.steptune import Failure, rates, read_results, read_sweep, start_row, write_results
+from peers import choose_variants
 
 SCRIPT = Path(__file__).resolve().parents[2] / "tools" / "peers.py"
 GEMM = ["gemm", "m=64", "n=32", "k=16"]
@@ -105,6 +108,24 @@ def test_bad_input_is_refused_before_pytorch_is_needed(peers, tmp_path):
     assert "STEPTUNE_BUILD" in peers(*GEMM, "-o", "out", build=tmp_path, check=3)
     assert "a folder each" in peers(*GEMM, "-o", "out", "--run", "./out", check=2)
     assert not (tmp_path / "out").exists()
+
+
+def test_peers_are_chosen_among_those_of_the_sweep(build):
+    words = "attention seq=8 heads=1 head_dim=8 --device cpu".split()
+    cases = read_sweep(build / "steptune", words).cases
+    assert choose_variants(cases, None) == {"cudnn", "flash2"}
+    assert choose_variants(cases, "cudnn") == {"cudnn"}
+    with pytest.raises(Failure, match='no peer "compile"; this sweep has cudnn, flash2'):
+        choose_variants(cases, "cudnn,compile")
+
+
+def test_every_peer_is_listed():
+    modules = {path.stem for path in Path(ops.__file__).parent.glob("[a-z]*.py")}
+    assert modules == set(ops.VARIANTS)
+    pytest.importorskip("torch", reason="needs PyTorch")
+    for op, variants in ops.VARIANTS.items():
+        peers = importlib.import_module(f"peerlib.ops.{op}").OP.peers
+        assert {peer.variant for peer in peers} == variants
 
 
 def test_earlier_results_are_kept(peers, steptune, tmp_path):

@@ -178,8 +178,8 @@ class Contest:
                 row["tokens_per_s"] = tokens(case) / (1e-6 * float(row["time_us"]))
         return [row | {"timer": self.stopwatch.timer} for row in rows]
 
-    def run(self, case: Case) -> list[Row]:
+    def run(self, case: Case, variants: set[str]) -> list[Row]:
         op = op_of(case)
-        peers = [peer for peer in op.peers if peer.is_wanted(case)]
+        peers = [peer for peer in op.peers if peer.variant in variants and peer.is_wanted(case)]
         heats = [[peer] for peer in peers] if op.counts_memory else [peers]
         return [row for heat in heats for row in self.run_heat(case, heat)]

@@ -1,5 +1,11 @@
 """A module for each op that has peers. It has the op's name, and defines OP."""
 
-import pkgutil
-
-NAMES = sorted(module.name for module in pkgutil.iter_modules(__path__))
+# Each op's peers, for the process that does not import PyTorch.
+VARIANTS = {
+    "attention": {"cudnn", "flash2"},
+    "linear": {"eager", "compile"},
+    "lm_loss": {"eager", "compile"},
+    "ln_mlp": {"eager", "compile"},
+    "norm": {"eager", "compile"},
+    "step": {"transformers", "transformers_checkpointed"},
+}
