@@ -19,6 +19,7 @@ from peerlib.steptune import (
     BAD_ENVIRONMENT,
     BAD_INPUT,
     BAD_RESULT,
+    BAD_STATUSES,
     Case,
     Failure,
     Row,
@@ -34,8 +35,6 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # On top of the sweep's timeout: importing PyTorch, or compiling one peer.
 COMPILE_ALLOWANCE_SECONDS = 120
-
-BAD_STATUSES = {"wrong", "compile_error", "crashed", "timeout"}
 
 
 def read_arguments() -> argparse.Namespace:

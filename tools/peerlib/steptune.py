@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 FORMAT_VERSION = 1
 BAD_RESULT, BAD_INPUT, BAD_ENVIRONMENT = 1, 2, 3
+BAD_STATUSES = {"wrong", "compile_error", "crashed", "timeout"}
 
 Row = dict[str, str | float]
 Record = TypeVar("Record", "Problem", "Protocol")
