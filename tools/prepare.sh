@@ -18,7 +18,7 @@ say() {
 # Looks for what a package provides, so that a copy from elsewhere counts.
 is_present() {
     case $1 in
-    gcc) command -v "${CC:-cc}" ;;
+    gcc) ${CC:-cc} --version ;;
     libc6-dev) echo '#include <stdio.h>' | ${CC:-cc} -E - ;;
     ninja-build) command -v ninja ;;
     libjansson-dev) pkg-config --exists jansson ;;

@@ -8,6 +8,7 @@ torch.compile(fullgraph=True). Writes losses.csv and losses.svg.
 
 import argparse
 import csv
+import importlib.util
 import math
 import multiprocessing
 import os
@@ -19,6 +20,7 @@ from statistics import fmean
 
 import chart
 
+PACKAGE = Path(__file__).resolve().parents[2] / "tools" / "python"
 PRECISIONS = ("bf16", "fp8", "nvfp4")
 RUNS = ["pytorch", *(f"{name}-{mode}" for name in PRECISIONS for mode in ("eager", "compiled"))]
 Curves = dict[str, list[float]]
@@ -104,6 +106,10 @@ def write_results(curves: Curves, folder: Path) -> None:
 
 def main() -> int:
     options = read_options()
+    for package, source in (("torch", "torch"), ("steptune", str(PACKAGE))):
+        if not importlib.util.find_spec(package):
+            print(f"{package} is missing: pip install {source}", file=sys.stderr)
+            return 3
     try:
         options.folder.mkdir(parents=True, exist_ok=True)
     except OSError as reason:

@@ -385,7 +385,7 @@ const struct command tune_command = {
             DRY_RUN_OPTIONS,
             {0},
         },
-    .examples = {"{op} {keys} --budget 30s", "{op} {keys} precision=bf16 --trials all",
+    .examples = {"{op} {keys} --budget 10m", "{op} {keys} precision=bf16 --trials all",
                  "configs/tune-awkward.yaml --budget 10s -o results/tuned",
                  "configs/tune-awkward.yaml --budget 10s -o results/tuned --resume",
                  "configs/tune-awkward.yaml --dry-run --gpu h100"},

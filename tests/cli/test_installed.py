@@ -65,3 +65,10 @@ def test_a_c_program_runs_with_the_flags_of_pkg_config_alone(prefix, tmp_path):
     compiler = shlex.split(os.environ.get("CC", "cc"))
     subprocess.run([*compiler, "main.c", *flags], cwd=tmp_path, check=True)
     assert subprocess.run(tmp_path / "a.out", env={}, check=False).returncode == 0
+
+
+def test_the_training_example_names_the_package_to_install(steptune, prefix, tmp_path):
+    (tmp_path / "torch.py").touch()
+    command = ["-S", prefix / "share/steptune/examples/pytorch/train.py", "-o", "out"]
+    done = steptune(*command, binary=sys.executable, env={"PYTHONPATH": tmp_path}, check=3)
+    assert done.stderr == f"steptune is missing: pip install {prefix}/share/steptune/tools/python\n"
