@@ -107,6 +107,7 @@ endif
 # All that is installed, without the tests.
 alias_target('product', product)
 
+subdir('examples/ops')
 subdir('tests')
 
 # The same program with variants that go wrong on purpose, for the tests.

@@ -66,5 +66,7 @@ extern "C" {
 float fabsf(float), sqrtf(float), expf(float), exp2f(float), logf(float), log2f(float);
 float fminf(float, float), fmaxf(float, float), copysignf(float, float), fmaf(float, float, float);
 float rsqrtf(float), expm1f(float), log1pf(float), ceilf(float), floorf(float), rintf(float);
+float tanhf(float), erff(float), powf(float, float), cosf(float), sinf(float);
 double sqrt(double), pow(double, double), cos(double), sin(double);
+double exp(double), log(double), tanh(double), cosh(double), erf(double), fabs(double);
 }

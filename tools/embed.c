@@ -2,6 +2,8 @@
  *
  *     embed text OUTPUT FILE            const char flush_cu[], for a file named flush.cu
  *     embed table OUTPUT ROOT FILE...   device_sources[], with names relative to ROOT
+ *
+ * A folder among the files is the root of those that follow it.
  */
 #include <ctype.h>
 #include <limits.h>
@@ -9,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static bool complain(const char *path)
 {
@@ -41,25 +44,30 @@ static bool write_array(FILE *output, const char *path)
     return write_text(output, path) && fputs(";\n", output) >= 0;
 }
 
-static bool write_table(FILE *output, const char *root, char **paths)
+static bool write_entry(FILE *output, const char *root, const char *path)
 {
     char real_root[PATH_MAX], real_path[PATH_MAX];
     if (!realpath(root, real_root))
         return complain(root);
+    if (!realpath(path, real_path))
+        return complain(path);
     const size_t root_length = strlen(real_root);
+    if (strncmp(real_path, real_root, root_length) != 0 || real_path[root_length] != '/') {
+        fprintf(stderr, "%s is not under %s\n", path, root);
+        return false;
+    }
+    fprintf(output, "{\"%s\", (const char[])", real_path + root_length + 1);
+    return write_text(output, path) && fputs("},\n", output) >= 0;
+}
 
+static bool write_table(FILE *output, const char *root, char **paths)
+{
     fputs("#include \"cuda/sources.h\"\nconst struct embedded_file device_sources[] = {\n", output);
-    for (; *paths; ++paths) {
-        if (!realpath(*paths, real_path))
-            return complain(*paths);
-        if (strncmp(real_path, real_root, root_length) != 0 || real_path[root_length] != '/') {
-            fprintf(stderr, "%s is not under %s\n", *paths, root);
+    for (struct stat found; *paths; ++paths) {
+        if (stat(*paths, &found) == 0 && S_ISDIR(found.st_mode))
+            root = *paths;
+        else if (!write_entry(output, root, *paths))
             return false;
-        }
-        fprintf(output, "{\"%s\", (const char[])", real_path + root_length + 1);
-        if (!write_text(output, *paths))
-            return false;
-        fputs("},\n", output);
     }
     return fputs("{0}};\n", output) >= 0;
 }

@@ -106,12 +106,25 @@ struct variant {
     emitter *emit[PHASE_COUNT]; /* NULL where a phase has nothing to do */
 };
 
+/* What the key `model` fills in: `properties`, or else `in` and `out`. */
+struct from_model {
+    /* Names from `model_keys` (model/model.h), with blanks between. Where the op's key has another
+     * name, that comes first, with a `=`. */
+    const char *properties;
+    const char *in, *out; /* the op's keys for the widths of each of a layer's projections */
+    enum { ANY_MODEL, MODEL_WITH_ROPE, MODEL_WITH_DELTA_NET } needs;
+};
+
 enum { FIGURES_CAPACITY = 20480 };
 
+/* An op in `ops` needs every field that is not marked optional. One that is only ever a part does
+ * without `example`, `operand_names` and the selftests. */
 struct op {
     const char *name, *summary;
     const char *example; /* keys for a run on a GPU: "m=4096 n=4096 k=4096" */
-    const struct key *shape_keys, *recipe_keys;
+    const struct key *shape_keys;
+    const struct key *recipe_keys; /* optional */
+    struct from_model from_model;  /* optional */
     bool precisions[PRECISION_COUNT], passes[PASS_COUNT];
     const struct variant *const *variants; /* ends with NULL; the preferred one first */
 
@@ -127,7 +140,8 @@ struct op {
     const char *const *operand_names;
     struct cost (*cost)(const struct problem *problem);
 
-    /* Computes one phase with the array primitives of reference/. */
+    /* Computes one phase with the array primitives of reference/. It is asked for SETUP too, even
+     * if that has nothing to do. */
     bool (*reference)(struct reference *reference, enum phase phase);
     /* Optional: whether the recipe differs from the exact result even without quantizers. */
     bool (*approximates)(const struct problem *problem);
@@ -143,7 +157,7 @@ struct op {
     /* The largest `check` that is right. A composite is checked part by part; its own reference
      * never quantizes, so below bf16 its limit bounds the distance of each whole output. */
     double (*check_limit)(const struct problem *problem);
-    bool composite;
+    bool composite; /* optional */
 
     /* Optional, for a composite without a reference, whose distinct parts alone are judged: the
      * problem whose result stands in for the exact one. `check_limit` then bounds `error`, which is
@@ -154,7 +168,7 @@ struct op {
     int64_t (*tokens)(const struct problem *problem);
 
     /* Awkward sweeps for `selftest`, as overrides ("m=1,129 n=8 k=100"); each list ends with NULL.
-     * The quick ones are small enough for the CPU and for a sanitizer. */
+     * The quick ones are small enough for the CPU and for a sanitizer, and the large optional. */
     const char *const *quick_selftests, *const *large_selftests;
     /* Optional: quick ones for the internal keys, which no sweep can set. Each is the keys of one
      * problem, and is given to every variant. */

@@ -50,7 +50,7 @@ struct argument {
 #define VIEW_ARGUMENT(id) {.kind = ARGUMENT_VIEW, .buffer = (id)}
 /* clang-format on */
 
-/* For a struct without addresses that both C and NVRTC compile. */
+/* For a float, or a struct without addresses that both C and NVRTC compile. */
 static inline struct argument struct_argument(const void *value, size_t bytes)
 {
     struct argument argument = {.kind = ARGUMENT_STRUCT};

@@ -29,47 +29,13 @@ static int list_projections(const struct model *model, const char *in, const cha
     return count;
 }
 
-static bool rotates(const struct model *model)
+/* What the op needs and the model lacks, or NULL. */
+static const char *missing_feature(const struct model *model, const struct op *op)
 {
-    return model->rotary_dim > 0;
-}
-
-static bool is_hybrid(const struct model *model)
-{
-    return model->attention_interval > 1;
-}
-
-#define NORM_PROPERTIES "hidden normalization eps zero_centered_gamma"
-#define MLP_PROPERTIES NORM_PROPERTIES " ffn activation bias=mlp_bias"
-
-static const struct taker {
-    const char *op;
-    /* Of `model_keys`. Where the op's key has another name, that comes first, with a `=`. */
-    const char *properties;
-    /* In place of those: the keys for the widths of each projection. */
-    const char *in, *out;
-    /* Optional: whether the model has the op, and what it lacks if not. */
-    bool (*is_in)(const struct model *model);
-    const char *feature;
-} takers[] = {
-    {"attention", .properties = "heads kv_heads head_dim window"},
-    {"delta_net", "key_heads value_heads head_dim=delta_head_dim eps", .is_in = is_hybrid,
-     .feature = "GatedDeltaNet layers"},
-    {"ffn_fusion", .properties = MLP_PROPERTIES},
-    {"gemm", .in = "k", .out = "n"},
-    {"linear", .in = "in_features", .out = "out_features"},
-    {"lm_loss", .properties = "hidden vocab"},
-    {"ln_mlp", .properties = MLP_PROPERTIES},
-    {"norm", .properties = NORM_PROPERTIES},
-    {"rope", "heads head_dim rotary_dim theta qk_norm eps zero_centered_gamma", .is_in = rotates,
-     .feature = "RoPE"},
-};
-
-static const struct taker *taker_of(const struct op *op)
-{
-    for (size_t i = 0; i < sizeof takers / sizeof *takers; ++i)
-        if (same_word(takers[i].op, op->name))
-            return &takers[i];
+    if (op->from_model.needs == MODEL_WITH_ROPE && model->rotary_dim == 0)
+        return "RoPE";
+    if (op->from_model.needs == MODEL_WITH_DELTA_NET && model->attention_interval <= 1)
+        return "GatedDeltaNet layers";
     return NULL;
 }
 
@@ -81,7 +47,7 @@ bool op_holds_model(const struct op *op)
 
 bool op_takes_model(const struct op *op)
 {
-    return op_holds_model(op) || taker_of(op);
+    return op_holds_model(op) || op->from_model.properties || op->from_model.in;
 }
 
 static void list_properties(struct model model, const char *properties, char *shape)
@@ -102,16 +68,17 @@ static void list_properties(struct model model, const char *properties, char *sh
 bool model_shapes(const struct model *model, const struct op *op, struct model_shapes *shapes,
                   struct error *error)
 {
-    const struct taker *taker = taker_of(op);
+    const struct from_model *keys = &op->from_model;
+    const char *missing = missing_feature(model, op);
     char name[MODEL_NAME_CAPACITY];
-    if (taker->is_in && !taker->is_in(model))
+    if (missing)
         return fail(error, BAD_INPUT, "the model %s has no %s, and so no shape for %s",
-                    model_name(model, name), taker->feature, op->name);
+                    model_name(model, name), missing, op->name);
     *shapes = (struct model_shapes){.count = 1};
-    if (taker->properties)
-        list_properties(*model, taker->properties, shapes->each[0]);
+    if (keys->properties)
+        list_properties(*model, keys->properties, shapes->each[0]);
     else
-        shapes->count = list_projections(model, taker->in, taker->out,
+        shapes->count = list_projections(model, keys->in, keys->out,
                                          key_find(op->shape_keys, "bias") != NULL, shapes);
     return true;
 }

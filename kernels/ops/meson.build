@@ -1,22 +1,30 @@
-op_names = ['quantize', 'softmax', 'rope', 'norm', 'attention', 'delta_net', 'ln_mlp', 'ffn_fusion', 'gemm', 'linear', 'lm_loss', 'step']
+# The ops that users can name, in the order that `list` shows them.
+op_names = [
+  'quantize',
+  'softmax',
+  'rope',
+  'norm',
+  'attention',
+  'delta_net',
+  'ln_mlp',
+  'ffn_fusion',
+  'gemm',
+  'linear',
+]
+op_names += ['lm_loss', 'step']  # the examples in the help are of the last two
 
-subdir('activation')
-subdir('regroup')
-foreach name : ['minor', 'embedding', 'fill', 'gate', 'optimizer', 'split']
-  subdir(name)
-endforeach
+# Those that are only ever parts of others.
+part_names = ['activation', 'regroup', 'embedding', 'fill', 'gate', 'optimizer', 'split']
 
-declarations = []
-addresses = []
-foreach name : op_names
+subdir('minor')
+foreach name : part_names + op_names
   subdir(name)
-  declarations += 'extern const struct op @0@_op;'.format(name)
-  addresses += '&@0@_op'.format(name)
 endforeach
 
 # Generated, because ops that registered themselves would vanish from a static library.
+op_list = files('list.c.in')
 kernel_sources += configure_file(
-  input: 'list.c.in',
+  input: op_list,
   output: 'list.c',
-  configuration: {'DECLARATIONS': '\n'.join(declarations), 'ADDRESSES': ', '.join(addresses)},
+  configuration: {'NAMES': ') X('.join(op_names)},
 )

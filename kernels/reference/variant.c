@@ -62,7 +62,7 @@ static bool run_reference(const struct part *part, enum phase phase, struct mach
 
 static const struct library reference_library = {.name = "reference", .run = run_reference};
 
-bool emit_reference_forward(struct plan *plan, const struct part *part, struct error *error)
+bool emit_reference(struct plan *plan, const struct part *part, struct error *error)
 {
     (void)error;
     struct call call = {.library = &reference_library};
@@ -76,8 +76,7 @@ bool emit_reference_forward(struct plan *plan, const struct part *part, struct e
     return true;
 }
 
-/* A call learns its phase from its step. */
-bool emit_reference_setup(struct plan *plan, const struct part *part, struct error *error)
-{
-    return emit_reference_forward(plan, part, error);
-}
+const struct variant forward_reference = {
+    REFERENCE_VARIANT_FIELDS,
+    .emit = {[FORWARD] = emit_reference},
+};

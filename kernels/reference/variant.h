@@ -3,12 +3,15 @@
 
 #include "core/op.h"
 
-/* Each adds one call that runs that phase of the part's reference on the part's buffers, and marks
- * the plan as emulated. */
-emitter emit_reference_setup, emit_reference_forward;
+/* Adds one call that runs the part's reference on the part's buffers, for whichever phase is being
+ * emitted, and marks the plan as emulated. */
+emitter emit_reference;
 
 #define REFERENCE_VARIANT_FIELDS                                                                   \
     .name = "reference", .summary = "the reference itself, on the CPU", .runs_on = on_cpu
+
+/* The whole variant, for an op that has only a forward phase. */
+extern const struct variant forward_reference;
 
 /* Writes each result to the reference's own views. */
 extern const struct sink storing_sink;

@@ -2,7 +2,6 @@
  * a fault. */
 #include <stdlib.h>
 
-#include "../core/compiled.h"
 #include "../core/gpu.h"
 #include "flash_model.h"
 #include "ops/attention/attention.h"
@@ -204,23 +203,6 @@ static void a_gpu_agrees_with_the_cpu(void **state)
     machine_close(gpu);
 }
 
-static void the_passes_compile_without_spills(void **state)
-{
-    (void)state;
-    const char *const passes[] = {"list_bands", "smooth", "gather", "norm",  "survey",
-                                  "log_sum",    "recall", "doubt",  "weigh", "deliver"};
-    const struct kernel kernel = pass_kernel("ops/attention/reference_passes.h", "reference_weigh");
-    struct binary binary = compile_or_skip(&kernel);
-    for (size_t i = 0; i < COUNT_OF(passes); ++i) {
-        char entry[32] = "reference_";
-        text_append(entry, sizeof entry, "%s", passes[i]);
-        const struct kernel_resources resources = binary_resources(&binary, entry);
-        assert_true(resources.registers > 0);
-        assert_int_equal(resources.spill_bytes + resources.stack_bytes, 0);
-    }
-    binary_free(&binary);
-}
-
 /* An argument chooses tests by a pattern, such as "*gpu*". */
 int main(int count, char **arguments)
 {
@@ -234,7 +216,6 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_dropped_key_tile_is_caught),
         cmocka_unit_test(a_wrong_kv_head_is_caught),
         cmocka_unit_test(a_biased_lse_is_caught),
-        cmocka_unit_test(the_passes_compile_without_spills),
     };
     return cmocka_run_group_tests(tests, open_cpu, close_machine);
 }

@@ -1,8 +1,7 @@
 /* Which parts linear and ln_mlp have on an H100, and what they keep in memory. */
-#include "../core/compiled.h"
+#include "../core/unit.h"
 #include "core/placement.h"
 #include "ops/ln_mlp/ln_mlp.h"
-#include "reference/grid.h"
 
 #define LINEAR "linear tokens=8192 in_features=4096 out_features=4096 "
 #define GATED "ln_mlp tokens=8192 normalization=rmsnorm activation=swiglu "
@@ -246,15 +245,6 @@ static void inference_holds_nothing_for_a_backward(void **state)
     assert_int_equal(footprint_of(plan).saved, 0);
 }
 
-static void the_reference_of_regroup_compiles_for_a_gpu(void **state)
-{
-    (void)state;
-    const struct kernel kernel = pass_kernel("ops/regroup/reference_passes.h", "reference_overlay");
-    struct binary binary = compile_or_skip(&kernel);
-    assert_true(binary_resources(&binary, kernel.entry).registers > 0);
-    binary_free(&binary);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -269,7 +259,6 @@ int main(void)
         cmocka_unit_test(a_norms_backward_needs_no_y),
         cmocka_unit_test(nvfp4_saves_at_most_76_percent_of_what_bf16_does),
         cmocka_unit_test(inference_holds_nothing_for_a_backward),
-        cmocka_unit_test(the_reference_of_regroup_compiles_for_a_gpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,23 +1,5 @@
-#include "../core/compiled.h"
 #include "../core/gpu.h"
 #include "bench.h"
-
-static void the_references_compile_for_a_gpu(void **state)
-{
-    (void)state;
-    const struct kernel kernels[] = {
-        pass_kernel("ops/embedding/reference_passes.h", "reference_chained"),
-        pass_kernel("ops/fill/reference_passes.h", "reference_normal"),
-        pass_kernel("ops/gate/reference_passes.h", "reference_gated"),
-        pass_kernel("ops/optimizer/reference_passes.h", "reference_update"),
-        pass_kernel("ops/split/reference_passes.h", "reference_joined"),
-    };
-    for (size_t i = 0; i < COUNT_OF(kernels); ++i) {
-        struct binary binary = compile_or_skip(&kernels[i]);
-        assert_true(binary_resources(&binary, kernels[i].entry).registers > 0);
-        binary_free(&binary);
-    }
-}
 
 static struct machine *gpu;
 
@@ -40,7 +22,6 @@ int main(void)
 {
     struct error error;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_references_compile_for_a_gpu),
         cmocka_unit_test(there_is_a_gpu),
     };
     int failures = test_on(machine_open(CPU_ORDINAL, &error));

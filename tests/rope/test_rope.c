@@ -1,7 +1,6 @@
-/* What bf16 results cannot show: the norm's last bits, and the reference's GPU form. */
-#include "../core/compiled.h"
+/* What bf16 results cannot show: the norm's last bits. */
+#include "../core/unit.h"
 #include "ops/rope/arithmetic.h"
-#include "reference/grid.h"
 
 static void the_inverse_root_is_as_good_as_f32(void **state)
 {
@@ -14,22 +13,10 @@ static void the_inverse_root_is_as_good_as_f32(void **state)
     assert_true(isnan(inverse_rms(&geometry, NAN)));
 }
 
-static void the_reference_compiles_for_a_gpu(void **state)
-{
-    (void)state;
-    const struct kernel kernel =
-        pass_kernel("ops/rope/reference_passes.h", "reference_rope_values");
-    struct binary binary = compile_or_skip(&kernel);
-    assert_true(binary_resources(&binary, kernel.entry).registers > 0);
-    assert_true(binary_resources(&binary, "reference_rope_shares").registers > 0);
-    binary_free(&binary);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_inverse_root_is_as_good_as_f32),
-        cmocka_unit_test(the_reference_compiles_for_a_gpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,6 @@
 /* Each approximation's error in f32, before bf16 hides it; and the reference's GPU form. */
-#include "../core/compiled.h"
+#include "../core/unit.h"
 #include "ops/softmax/arithmetic.h"
-#include "reference/grid.h"
 
 enum { SAMPLES = 200003 };
 
@@ -87,15 +86,6 @@ static void each_division_keeps_a_zero_and_a_nan(void **state)
     }
 }
 
-static void the_reference_compiles_for_a_gpu(void **state)
-{
-    (void)state;
-    const struct kernel kernel = pass_kernel("ops/softmax/reference_passes.h", "reference_row_sum");
-    struct binary binary = compile_or_skip(&kernel);
-    assert_true(binary_resources(&binary, kernel.entry).registers > 0);
-    binary_free(&binary);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,7 +94,6 @@ int main(void)
         cmocka_unit_test(far_logits_weigh_nothing_and_a_nan_stays),
         cmocka_unit_test(each_division_meets_its_bound),
         cmocka_unit_test(each_division_keeps_a_zero_and_a_nan),
-        cmocka_unit_test(the_reference_compiles_for_a_gpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -109,7 +109,7 @@ static bool emit_product(struct plan *plan, const struct part *part, struct erro
     if (tuning_of(part).x * tuning_of(part).y > 256)
         return fail(error, UNSUPPORTED, "x * y is above 256");
     plan_call(plan, &(struct call){.library = &ticking});
-    return is_cheating(part) || emit_reference_forward(plan, part, error);
+    return is_cheating(part) || emit_reference(plan, part, error);
 }
 
 /* clang-format off */

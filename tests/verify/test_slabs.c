@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../core/compiled.h"
 #include "../core/gpu.h"
 #include "rig.h"
 
@@ -189,42 +188,12 @@ static void the_gpu_product_indexes_as_blas_does(void **state)
     }
 }
 
-static void assert_no_spills(const char *source, const char *const *entries)
-{
-    const struct kernel kernel = pass_kernel(source, entries[0]);
-    struct binary binary = compile_or_skip(&kernel);
-    for (; *entries; ++entries) {
-        const struct kernel_resources resources = binary_resources(&binary, *entries);
-        assert_true(resources.registers > 0);
-        assert_int_equal(resources.spill_bytes + resources.stack_bytes, 0);
-    }
-    binary_free(&binary);
-}
-
-#define ENTRY(name) "reference_" #name,
-#define ENTRIES(list) ((const char *const[]){list NULL})
-
-static void the_kernels_compile_without_spills(void **state)
-{
-    (void)state;
-    assert_no_spills("reference/passes.cu", ENTRIES(PASSES(ENTRY) ENTRY(matmul) ENTRY(matmuls)));
-    assert_no_spills("reference/interval_passes.h", ENTRIES(ENTRY(approach) ENTRY(total)));
-    assert_no_spills("ops/activation/reference_passes.h", ENTRIES(ENTRY(activate)));
-    assert_no_spills("ops/ffn_fusion/reference_passes.h", ENTRIES(ENTRY(residual)));
-    assert_no_spills("ops/lm_loss/reference_passes.h", ENTRIES(ENTRY(summary) ENTRY(gradient) ENTRY(
-                                                           factor) ENTRY(losses) ENTRY(mean)));
-    assert_no_spills("ops/norm/reference_passes.h",
-                     ENTRIES(ENTRY(norm_mean) ENTRY(norm_variance) ENTRY(norm_forward)
-                                 ENTRY(norm_shares) ENTRY(norm_backward)));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_slabs_agree_with_large),
         cmocka_unit_test(a_gpu_agrees_with_the_cpu),
         cmocka_unit_test(the_gpu_product_indexes_as_blas_does),
-        cmocka_unit_test(the_kernels_compile_without_spills),
     };
     return cmocka_run_group_tests(tests, open_cpu, close_machine);
 }

@@ -159,12 +159,12 @@ static bool emit_setup_on_cpu(struct plan *plan, const struct part *part, struct
 {
     const bool has_state = part->buffers[ACTIVATION_OUTLET + QUANTIZE_STEP];
     return (!with_product(&part->problem) || gemm_pack_operands(plan, part, error)) &&
-           (!has_state || emit_reference_setup(plan, part, error));
+           (!has_state || emit_reference(plan, part, error));
 }
 
 const struct variant activation_on_cpu = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {[SETUP] = emit_setup_on_cpu, [FORWARD] = emit_reference_forward},
+    .emit = {[SETUP] = emit_setup_on_cpu, [FORWARD] = emit_reference},
 };
 
 const struct op activation_op = {

@@ -163,7 +163,7 @@ static const char *caveat(const struct problem *problem)
 
 static const struct variant attention_on_cpu = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {emit_reference_setup, emit_reference_forward, emit_reference_forward},
+    .emit = {emit_reference, emit_reference, emit_reference},
 };
 
 #define EVERY_ROUNDING                                                                             \
@@ -184,6 +184,7 @@ const struct op attention_op = {
     .caveat = caveat,
     .describe_operands = describe_operands,
     .operand_names = operand_names,
+    .from_model = {.properties = "heads kv_heads head_dim window"},
     .cost = cost,
     .reference = attention_reference,
     .approximates = approximates,

@@ -147,7 +147,7 @@ static double check_limit(const struct problem *problem)
 
 static const struct variant delta_net_on_cpu = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward, [BACKWARD] = emit_reference_forward},
+    .emit = {[FORWARD] = emit_reference, [BACKWARD] = emit_reference},
 };
 
 const struct op delta_net_op = {
@@ -162,6 +162,8 @@ const struct op delta_net_op = {
     .validate = validate,
     .describe_operands = describe_operands,
     .operand_names = operand_names,
+    .from_model = {.properties = "key_heads value_heads head_dim=delta_head_dim eps",
+                   .needs = MODEL_WITH_DELTA_NET},
     .cost = cost,
     .reference = delta_net_reference,
     .approximates = approximates,

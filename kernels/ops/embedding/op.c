@@ -145,7 +145,7 @@ static bool emit_cpu_backward(struct plan *plan, const struct part *part, struct
 
 static const struct variant reference = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward, [BACKWARD] = emit_cpu_backward},
+    .emit = {[FORWARD] = emit_reference, [BACKWARD] = emit_cpu_backward},
 };
 
 static const struct op embedding_op = {

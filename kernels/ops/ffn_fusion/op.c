@@ -156,6 +156,7 @@ const struct op ffn_fusion_op = {
     .validate = validate,
     .describe_operands = describe_operands,
     .operand_names = operand_names,
+    .from_model = {.properties = MLP_PROPERTIES},
     .cost = cost,
     .reference = ffn_fusion_reference,
     .approximates = is_parallel,

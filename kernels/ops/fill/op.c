@@ -77,7 +77,7 @@ static const struct variant on_gpu = {
 
 static const struct variant reference = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {[SETUP] = emit_reference_setup},
+    .emit = {[SETUP] = emit_reference},
 };
 
 static const struct op fill_op = {

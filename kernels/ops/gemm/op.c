@@ -176,7 +176,7 @@ static double check_limit(const struct problem *problem)
 
 const struct variant gemm_on_cpu = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {[SETUP] = gemm_pack_operands, [FORWARD] = emit_reference_forward},
+    .emit = {[SETUP] = gemm_pack_operands, [FORWARD] = emit_reference},
 };
 
 #define EVERY_RECIPE " scaling=tensor,row,block,mx fast_accum=false,true"
@@ -193,6 +193,7 @@ const struct op gemm_op = {
                                                 &gemm_on_cpu, NULL},
     .describe_operands = describe_operands,
     .operand_names = operand_names,
+    .from_model = {.in = "k", .out = "n"},
     .cost = cost,
     .reference = gemm_reference,
     .check_limit = check_limit,

@@ -114,6 +114,7 @@ const struct op linear_op = {
     .validate = validate,
     .describe_operands = describe_operands,
     .operand_names = operand_names,
+    .from_model = {.in = "in_features", .out = "out_features"},
     .cost = cost,
     .reference = linear_reference,
     .reference_bytes = linear_reference_bytes,

@@ -1,6 +1,6 @@
 #include "ops/lm_loss/parts.h"
+#include "ops/minor/minor.h"
 #include "ops/softmax/rows.h"
-#include "reference/variant.h"
 
 static const struct key shape_keys[] = {
     KEY_SIZE(struct cross_entropy_shape, rows, "rows of logits"),
@@ -28,13 +28,6 @@ static struct cost cost(const struct problem *problem)
 {
     const struct cross_entropy_shape *shape = cross_entropy_shape_of(problem);
     return (struct cost){.bytes = (double)shape->rows * (4 * (double)shape->cols + 8)};
-}
-
-/* Rounding the gradient to bf16 moves an element by up to 0.0039. */
-static double check_limit(const struct problem *problem)
-{
-    (void)problem;
-    return 0.0041;
 }
 
 static struct logit_rows rows_of(const struct problem *problem)
@@ -112,11 +105,6 @@ static const struct variant two_reads = {
     .emit = {[FORWARD] = emit_two_reads},
 };
 
-static const struct variant reference = {
-    REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward},
-};
-
 static const struct op cross_entropy_op = {
     .name = "cross_entropy",
     .summary = "each row's loss, and its logits' gradient in their place",
@@ -124,15 +112,15 @@ static const struct op cross_entropy_op = {
     .recipe_keys = (const struct key[]){{0}},
     .precisions = {[PRECISION_BF16] = true},
     .passes = {[PASS_FWD] = true},
-    .variants = (const struct variant *const[]){&one_read, &two_reads, &reference, NULL},
+    .variants = (const struct variant *const[]){&one_read, &two_reads, &forward_reference, NULL},
     .describe_operands = describe_operands,
     .cost = cost,
     .reference = cross_entropy_reference,
     .reference_bytes = cross_entropy_reference_bytes,
-    .check_limit = check_limit,
+    .check_limit = rounding_limit,
 };
 
 struct problem cross_entropy_problem(struct cross_entropy_shape shape)
 {
-    return problem_of(&cross_entropy_op, PRECISION_BF16, PASS_FWD, &shape, sizeof shape, NULL, 0);
+    return MINOR_PROBLEM(cross_entropy_op, PASS_FWD, shape);
 }

@@ -107,6 +107,7 @@ const struct op lm_loss_op = {
     .validate = validate,
     .describe_operands = describe_operands,
     .operand_names = operand_names,
+    .from_model = {.properties = "hidden vocab"},
     .cost = cost,
     .reference = lm_loss_reference,
     .approximates = approximates,

@@ -18,6 +18,9 @@ struct ln_mlp_shape {
     bool omits_y;            /* forward only makes what backward reads */
 };
 
+/* The keys that a model fills in. */
+#define MLP_PROPERTIES NORM_PROPERTIES " ffn activation bias=mlp_bias"
+
 struct ln_mlp_recipe {
     struct recipe common;
     bool recompute;

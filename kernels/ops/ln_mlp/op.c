@@ -232,6 +232,7 @@ const struct op ln_mlp_op = {
     .validate = validate,
     .describe_operands = describe_operands,
     .operand_names = operand_names,
+    .from_model = {.properties = MLP_PROPERTIES},
     .cost = cost,
     .reference = ln_mlp_reference,
     .approximates = approximates,

@@ -1,16 +1,12 @@
 #include "ops/minor/minor.h"
 
-const struct variant forward_reference = {
-    REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward},
-};
-
 double exact_limit(const struct problem *problem)
 {
     (void)problem;
     return 0;
 }
 
+/* Rounding to bf16 moves an element by up to 0.0039. The rest is for the order of a sum. */
 double rounding_limit(const struct problem *problem)
 {
     (void)problem;
@@ -30,7 +26,7 @@ bool emit_reference_without(struct plan *plan, const struct part *part, unsigned
     for (int operand = 0; unread; ++operand, unread >>= 1)
         if (unread & 1)
             reader.buffers[operand] = 0;
-    return emit_reference_forward(plan, &reader, error);
+    return emit_reference(plan, &reader, error);
 }
 
 void launch_threads(struct plan *plan, int64_t threads, struct launch launch)

@@ -1,4 +1,4 @@
-/* What the small, memory-bound ops that are only ever parts have in common. */
+/* What the small, memory-bound ops have in common. */
 #pragma once
 
 #include "core/plan.h"
@@ -14,7 +14,6 @@
     }
 
 /* The same for an op that has only a forward phase, which its reference runs on the CPU. */
-extern const struct variant forward_reference;
 #define FORWARD_OP_FIELDS(gpu_variant)                                                             \
     .passes = {[PASS_FWD] = true}, MINOR_OP_FIELDS(gpu_variant, forward_reference)
 
@@ -28,7 +27,7 @@ double rounding_limit(const struct problem *problem);
 /* The bytes of those of the problem's passes that it has. */
 struct cost memory_cost(const struct problem *problem, double forward, double backward);
 
-/* `emit_reference_forward` for a phase that is not handed the operands in `unread`, a set of
+/* `emit_reference` for a phase that is not handed the operands in `unread`, a set of
  * 1 << operand, and so does not keep them alive. */
 bool emit_reference_without(struct plan *plan, const struct part *part, unsigned unread,
                             struct error *error);

@@ -17,6 +17,9 @@ struct norm_keys {
 
 extern const char *const normalization_names[];
 
+/* Those that a model fills in. */
+#define NORM_PROPERTIES "hidden normalization eps zero_centered_gamma"
+
 /* clang-format off */
 #define NORM_SIZE_KEYS \
     KEY_SIZE(struct norm_keys, tokens, "rows of x and y"), \

@@ -122,12 +122,12 @@ static bool emit_backward_on_cpu(struct plan *plan, const struct part *part, str
         reader.buffers[NORM_X] = reader.buffers[NORM_RESIDUAL] = 0;
     for (int i = 0; i < QUANTIZE_OPERAND_COUNT; ++i)
         reader.buffers[NORM_OUTLET + i] = 0;
-    return emit_reference_forward(plan, &reader, error);
+    return emit_reference(plan, &reader, error);
 }
 
 static const struct variant norm_on_cpu = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {emit_reference_setup, emit_reference_forward, emit_backward_on_cpu},
+    .emit = {emit_reference, emit_reference, emit_backward_on_cpu},
 };
 
 #define BOTH_NORMS "normalization=layernorm,rmsnorm "
@@ -145,6 +145,7 @@ const struct op norm_op = {
     .variants = (const struct variant *const[]){&norm_rows, &norm_on_cpu, NULL},
     .describe_operands = describe_operands,
     .operand_names = operand_names,
+    .from_model = {.properties = NORM_PROPERTIES},
     .cost = cost,
     .reference = norm_reference,
     .reference_bytes = norm_reference_bytes,

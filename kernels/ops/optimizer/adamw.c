@@ -121,7 +121,7 @@ static const struct variant on_gpu = {
 
 static const struct variant reference = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {[SETUP] = emit_reference_setup, [FORWARD] = emit_reference_forward},
+    .emit = {[SETUP] = emit_reference, [FORWARD] = emit_reference},
 };
 
 static const struct op adamw_op = {

@@ -79,11 +79,6 @@ static const struct variant on_gpu = {
     .emit = {[FORWARD] = emit_forward},
 };
 
-static const struct variant reference = {
-    REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward},
-};
-
 static const struct op dequantize_op = {
     .name = "dequantize",
     .summary = "a packed weight to bf16",
@@ -91,7 +86,7 @@ static const struct op dequantize_op = {
     .recipe_keys = (const struct key[]){SCALING_KEY, {0}},
     .precisions = {[PRECISION_FP8] = true, [PRECISION_NVFP4] = true},
     .passes = {[PASS_FWD] = true},
-    .variants = (const struct variant *const[]){&on_gpu, &reference, NULL},
+    .variants = (const struct variant *const[]){&on_gpu, &forward_reference, NULL},
     .describe_operands = describe_operands,
     .cost = cost,
     .reference = dequantize_reference,

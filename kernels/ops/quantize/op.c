@@ -142,7 +142,7 @@ static double check_limit(const struct problem *problem)
 
 static const struct variant quantize_on_cpu = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {[SETUP] = emit_reference_setup, [FORWARD] = emit_reference_forward},
+    .emit = {[SETUP] = emit_reference, [FORWARD] = emit_reference},
 };
 
 #define EVERY_SCALING "scaling=tensor,delayed,row,block,mx "

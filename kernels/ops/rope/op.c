@@ -180,12 +180,12 @@ static bool emit_backward_on_cpu(struct plan *plan, const struct part *part, str
     reader.buffers[ROPE_Y] = 0;
     if (!with_norm(&part->problem))
         reader.buffers[ROPE_X] = 0;
-    return emit_reference_forward(plan, &reader, error);
+    return emit_reference(plan, &reader, error);
 }
 
 static const struct variant rope_on_cpu = {
     REFERENCE_VARIANT_FIELDS,
-    .emit = {emit_reference_setup, emit_reference_forward, emit_backward_on_cpu},
+    .emit = {emit_reference, emit_reference, emit_backward_on_cpu},
 };
 
 #define EITHER_NORM " qk_norm=false,true"
@@ -203,6 +203,8 @@ const struct op rope_op = {
     .validate = validate,
     .describe_operands = describe_operands,
     .operand_names = operand_names,
+    .from_model = {.properties = "heads head_dim rotary_dim theta qk_norm eps zero_centered_gamma",
+                   .needs = MODEL_WITH_ROPE},
     .cost = cost,
     .reference = rope_reference,
     .check_limit = check_limit,

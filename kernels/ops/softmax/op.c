@@ -1,5 +1,5 @@
+#include "ops/minor/minor.h"
 #include "ops/softmax/softmax.h"
-#include "reference/variant.h"
 
 static const struct key shape_keys[] = {
     KEY_SIZE(struct softmax_shape, rows, "rows of x"),
@@ -42,18 +42,6 @@ static bool approximates(const struct problem *problem)
            recipe->divide == DIVIDE_RESTORING;
 }
 
-/* Rounding y to bf16 moves an element by up to 0.0039. The rest is for the order of the sum. */
-static double check_limit(const struct problem *problem)
-{
-    (void)problem;
-    return 0.0041;
-}
-
-static const struct variant softmax_on_cpu = {
-    REFERENCE_VARIANT_FIELDS,
-    .emit = {[FORWARD] = emit_reference_forward},
-};
-
 const struct op softmax_op = {
     .name = "softmax",
     .summary = "softmax along rows, with a choice of exponential and of division",
@@ -63,13 +51,13 @@ const struct op softmax_op = {
     .precisions = {[PRECISION_BF16] = true},
     .passes = {[PASS_FWD] = true},
     .variants = (const struct variant *const[]){&softmax_one_read, &softmax_three_pass,
-                                                &softmax_on_cpu, NULL},
+                                                &forward_reference, NULL},
     .describe_operands = describe_operands,
     .operand_names = operand_names,
     .cost = cost,
     .reference = softmax_reference,
     .approximates = approximates,
-    .check_limit = check_limit,
+    .check_limit = rounding_limit,
     .quick_selftests =
         (const char *const[]){
             "rows=1,33 cols=1,7,8,9,1000,4099 data=outliers",

@@ -121,7 +121,7 @@ static const struct variant on_gpu = {
 
 static bool emit_cpu_forward(struct plan *plan, const struct part *part, struct error *error)
 {
-    return copied_cols(shape_of(&part->problem)) == 0 || emit_reference_forward(plan, part, error);
+    return copied_cols(shape_of(&part->problem)) == 0 || emit_reference(plan, part, error);
 }
 
 static bool emit_cpu_backward(struct plan *plan, const struct part *part, struct error *error)
