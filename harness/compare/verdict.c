@@ -32,7 +32,7 @@ static struct change without_figures(enum verdict_kind verdict)
     return (struct change){verdict, NAN, NAN, NAN};
 }
 
-bool has_interval(const struct row *row)
+static bool has_interval(const struct row *row)
 {
     return !isnan(row->time_low_us) && !isnan(row->time_high_us);
 }

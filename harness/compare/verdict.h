@@ -48,7 +48,5 @@ static inline bool has_time(const struct row *row)
     return row && row_is_ok(row);
 }
 
-bool has_interval(const struct row *row);
-
 /* What the figures do not show, such as why a row is broken; or an empty string. */
 const char *match_note(struct pool *pool, const struct matchup *match);

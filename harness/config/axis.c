@@ -16,7 +16,7 @@ struct range {
     int count;
 };
 
-bool is_range(const struct node *node)
+static bool is_range(const struct node *node)
 {
     for (const char *const *key = range_keys; *key; ++key)
         if (node_find(node, *key))

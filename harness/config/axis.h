@@ -17,7 +17,5 @@ typedef bool visitor(const struct value *value, void *context, struct error *err
 bool axis_visit(const struct node *axis, visitor *visit, void *context, struct error *error);
 bool axis_size(const struct node *axis, double *size, struct error *error);
 
-bool is_range(const struct node *node);
-
 /* Refuses a value that has no text. */
 bool check_is_text(const char *key, const struct value *value, struct error *error);

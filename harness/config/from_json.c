@@ -3,7 +3,6 @@
  * builds the tree. */
 #include <jansson.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "config/document.h"
 #include "core/loose_json.h"

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "config/bundle.h"
 #include "config/vocabulary.h"

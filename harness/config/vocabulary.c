@@ -1,7 +1,5 @@
 #include "config/vocabulary.h"
 
-#include <string.h>
-
 #include "measure/settings.h"
 #include "model/shapes.h"
 

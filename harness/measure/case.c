@@ -1,6 +1,5 @@
 #include "measure/case.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "core/system.h"
-#include "core/text.h"
 #include "cuda/compiler.h"
 
 /* Left free for what no plan counts: loaded kernels, graphs, libraries and the trace. */

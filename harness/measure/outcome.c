@@ -40,7 +40,7 @@ static const struct field kernel_fields[] = {
     {0},
 };
 
-const char *verified_name(enum verified verified)
+static const char *verified_name(enum verified verified)
 {
     static const char *const names[] = {
         [VERIFIED_NO] = "no", [VERIFIED_PARTS] = "parts", [VERIFIED_FULL] = "full"};

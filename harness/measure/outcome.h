@@ -36,9 +36,6 @@ struct outcome {
     struct kernel_time kernels[MAX_KERNEL_TIMES];
 };
 
-/* The spelling in results: "no", "parts" or "full". */
-const char *verified_name(enum verified verified);
-
 /* An `ok` outcome of which nothing is known yet. */
 void outcome_reset(struct outcome *outcome);
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/device.h"
-#include "core/text.h"
 #include "measure/fields.h"
 #include "report/block.h"
 #include "report/escape.h"

@@ -1,7 +1,6 @@
 #include "results/import.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,7 +1,6 @@
 #include "results/selection.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "core/device.h"
 #include "core/op.h"

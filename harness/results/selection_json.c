@@ -1,6 +1,5 @@
 /* Writes what kernels/picks/picks.c reads. docs/picks.md lists the members. */
 #include <math.h>
-#include <string.h>
 
 #include "measure/fields.h"
 #include "picks/picks.h"

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 bool fail(struct error *error, enum status status, const char *format, ...)
 {

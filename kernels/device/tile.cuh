@@ -9,7 +9,6 @@ template <element ELEMENT, int ROWS, int COLS>
 struct SharedTile {
     static constexpr int ELEMENT_BYTES = ELEMENT == BF16 ? 2 : 1, ROW_BYTES = COLS * ELEMENT_BYTES;
     static constexpr int PANEL_BYTES = widest_swizzle(ROW_BYTES), BYTES = ROWS * ROW_BYTES;
-    static constexpr int ROW_SLICES = ROWS * ELEMENT_BYTES / WGMMA_K_BYTES;
     static constexpr int COL_SLICES = ROW_BYTES / WGMMA_K_BYTES;
     static_assert(BYTES % 1024 == 0, "so that the next tile is aligned too");
     SharedAddress address;

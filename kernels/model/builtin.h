@@ -12,7 +12,7 @@ bool builtin_model(const char *name, struct model *model);
 /* The same by a name on the hub, as "NousResearch/Meta-Llama-3.1-8B-Instruct". */
 bool builtin_on_hub(const char *name, struct model *model);
 
-enum family { LLAMA, MISTRAL, QWEN2, QWEN3, QWEN3_5, GPT2, FAMILY_COUNT };
+enum family { LLAMA, MISTRAL, QWEN2, QWEN3, QWEN3_5, GPT2 };
 
 /* Ends with NULL. */
 extern const char *const family_names[];

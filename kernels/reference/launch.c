@@ -10,7 +10,8 @@ struct kernel pass_kernel(const char *source, const char *entry)
     return (struct kernel){.source = source, .entry = entry, .exact_math = true};
 }
 
-struct kernel reference_kernel(const char *entry)
+/* The kernels of passes.cu all share one compilation. */
+static struct kernel reference_kernel(const char *entry)
 {
     return pass_kernel(SOURCE, entry);
 }

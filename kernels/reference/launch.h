@@ -20,6 +20,3 @@ bool run_matmul(struct machine *machine, struct matmul matmul, struct error *err
  * rows is skipped. */
 bool run_matmuls(struct machine *machine, const struct matmul *list, int count, int most_cols,
                  struct error *error);
-
-/* One of the kernels behind these, which all share one compilation. */
-struct kernel reference_kernel(const char *entry);

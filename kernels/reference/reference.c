@@ -21,7 +21,7 @@ struct source transposed(struct source source)
     return source;
 }
 
-struct source row_of_ones(int cols)
+static struct source row_of_ones(int cols)
 {
     return (struct source){.matrix.view.tensor = plain_tensor(F32, 1, cols), .ones = true};
 }

@@ -47,7 +47,6 @@ bool is_judging(const struct reference *reference);
 /* Sources cost nothing until they are read. That of an absent operand has no data. */
 struct source operand_source(const struct reference *reference, int operand);
 struct source transposed(struct source source);
-struct source row_of_ones(int cols);
 
 /* Windows of a plain source as it is read. One without data stays so. */
 struct source row_window(struct source source, int64_t first, int64_t count);

@@ -1,5 +1,4 @@
 /* Which problems a user's kernel takes, and with which tuning. */
-#include <string.h>
 
 #include "user/variant.h"
 

@@ -55,7 +55,8 @@ bool is_operand(const struct op *op, const char *name)
     return index_of(op->operand_names, name) >= 0;
 }
 
-int scope_operand(const struct scope *scope, const char *name)
+/* The index of the operand, or -1 if the scope's problem lacks it. */
+static int scope_operand(const struct scope *scope, const char *name)
 {
     for (int index = 0; scope->operands && index < MAX_OPERANDS; ++index)
         if (scope->operands[index].name && same_word(scope->operands[index].name, name))

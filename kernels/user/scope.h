@@ -22,9 +22,6 @@ struct number tuning_value(const struct user_kernel *kernel, int index,
 /* Whether the op has an operand of this name in any problem. */
 bool is_operand(const struct op *op, const char *name);
 
-/* The index of the operand, or -1 if the scope's problem lacks it. */
-int scope_operand(const struct scope *scope, const char *name);
-
 /* Refuses, with BAD_INPUT, a name for something new that is not C's or that has a meaning. */
 bool check_new_name(const struct user_kernel *kernel, const char *name, struct error *error);
 
@@ -44,7 +41,7 @@ struct referent {
     struct number number;
     double real;
     const struct user_tensor_map *tensor_map;
-    int operand; /* as from `scope_operand` */
+    int operand; /* its index, or -1 if the problem lacks it */
 };
 
 bool scope_refer(const struct scope *scope, const char *text, struct referent *referent,

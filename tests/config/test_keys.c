@@ -1,7 +1,6 @@
 /* Numbers, words, keys and names. */
 #include <locale.h>
 #include <math.h>
-#include <string.h>
 
 #include "fixture.h"
 

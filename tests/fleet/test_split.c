@@ -1,6 +1,5 @@
 /* Properties of the split into shards, on seeded costs and sweeps. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

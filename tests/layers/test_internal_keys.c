@@ -4,7 +4,6 @@
 #include "core/placement.h"
 #include "ops/linear/linear.h"
 #include "ops/ln_mlp/ln_mlp.h"
-#include "ops/rope/rope.h"
 
 #define LINEAR "linear tokens=8192 in_features=4096 out_features=6144 bias=false "
 #define FROZEN LINEAR "frozen=true "

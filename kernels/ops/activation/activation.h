@@ -45,8 +45,6 @@ int64_t activation_width(const struct activation_shape *shape);
 
 struct outlet activation_outlet(const struct problem *problem);
 
-extern const struct op activation_op;
-
 /* Each declines what it cannot do, which is how a composite finds the most that can be fused.
  *
  *     elementwise  k = 0, DELIVER_PLAIN, in any size and on any GPU

@@ -49,14 +49,6 @@ static const struct key recipe_keys[] = {
     {0},
 };
 
-struct problem activation_problem(enum precision precision, struct activation_shape shape,
-                                  struct gemm_recipe recipe)
-{
-    const struct problem product = gemm_problem(precision, shape.product, recipe);
-    shape.product = *gemm_shape_of(&product);
-    return PROBLEM_OF(activation_op, precision, PASS_FWD, shape, recipe);
-}
-
 int64_t activation_width(const struct activation_shape *shape)
 {
     const bool halves = is_gated(shape->activation) && !shape->derivative;
@@ -167,7 +159,7 @@ const struct variant activation_on_cpu = {
     .emit = {[SETUP] = emit_setup_on_cpu, [FORWARD] = emit_reference},
 };
 
-const struct op activation_op = {
+static const struct op activation_op = {
     .name = "activation",
     .summary = "an activation or its derivative, of a matrix or of a product",
     .shape_keys = shape_keys,
@@ -183,3 +175,11 @@ const struct op activation_op = {
     .reference_bytes = activation_reference_bytes,
     .check_limit = check_limit,
 };
+
+struct problem activation_problem(enum precision precision, struct activation_shape shape,
+                                  struct gemm_recipe recipe)
+{
+    const struct problem product = gemm_problem(precision, shape.product, recipe);
+    shape.product = *gemm_shape_of(&product);
+    return PROBLEM_OF(activation_op, precision, PASS_FWD, shape, recipe);
+}

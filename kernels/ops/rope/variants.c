@@ -1,5 +1,4 @@
 /* The GPU variants. They differ in the forward alone. */
-#include <inttypes.h>
 
 #include "ops/quantize/quantize.h"
 #include "ops/rope/rope.h"

@@ -1,6 +1,5 @@
 #include <stdlib.h>
 
-#include "ops/lm_loss/lm_loss.h"
 #include "ops/step/weights.h"
 
 /* AdamW reads a gradient twice, once for its norm, and rewrites a weight and three f32 values. */

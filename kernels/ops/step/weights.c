@@ -1,7 +1,5 @@
 #include "ops/step/weights.h"
 
-#include <stdio.h>
-
 #include "core/placement.h"
 #include "ops/fill/fill.h"
 #include "ops/optimizer/optimizer.h"
