@@ -14,6 +14,7 @@ harness_sources += files(
   'roster.c',
   'sweep.c',
   'to_json.c',
+  'tour.c',
   'tree.c',
   'vocabulary.c',
   'warnings.c',

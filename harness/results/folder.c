@@ -1,10 +1,8 @@
 #include "results/folder.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -14,6 +12,7 @@
 
 #include "core/system.h"
 #include "measure/fields.h"
+#include "results/clearing.h"
 #include "results/export.h"
 #include "results/files.h"
 #include "results/group.h"
@@ -47,57 +46,6 @@ static bool make_dated(struct folder *folder, struct error *error)
         folder->path = pool_format(pool, "results/%s-%s-%d", date, stem, attempt);
     }
     return true;
-}
-
-/* Removes the files in `path` that match a pattern of the list, which ends with NULL. */
-static bool remove_matching(const char *path, const char *const *patterns, struct error *error)
-{
-    DIR *listing = opendir(path);
-    if (!listing)
-        return errno == ENOENT || errno == ENOTDIR || fail_with_errno("list", path, error);
-    bool ok = true;
-    for (const struct dirent *entry; ok && (entry = readdir(listing));)
-        for (const char *const *pattern = patterns; ok && *pattern; ++pattern)
-            if (fnmatch(*pattern, entry->d_name, 0) == 0 &&
-                unlinkat(dirfd(listing), entry->d_name, 0) != 0)
-                ok = fail(error, BAD_ENVIRONMENT, "cannot remove %s/%s: %s", path, entry->d_name,
-                          strerror(errno));
-    closedir(listing);
-    return ok;
-}
-
-/* What a kill leaves of a file that was about to be renamed. */
-#define UNFINISHED ".[0-9]*-[0-9]*.tmp"
-#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
-#define ANY_ID HEX4 HEX4 HEX4
-
-static bool remove_tables(const struct folder *folder, struct error *error)
-{
-    static const char *const patterns[] = {RESULTS_FILE,
-                                           COMPARISON_FILE,
-                                           RESULTS_FILE UNFINISHED,
-                                           COMPARISON_FILE UNFINISHED,
-                                           MANIFEST_FILE UNFINISHED,
-                                           NULL};
-    return remove_matching(folder->path, patterns, error);
-}
-
-static bool remove_inner(struct folder *folder, const char *name, const char *pattern,
-                         struct error *error)
-{
-    const char *const patterns[] = {pattern, pool_format(&folder->results.pool, "%s*.tmp", pattern),
-                                    NULL};
-    const char *path = inside(folder, name);
-    if (!remove_matching(path, patterns, error))
-        return false;
-    rmdir(path); /* It stays if it holds files of the user's. */
-    return true;
-}
-
-static bool remove_trials(struct folder *folder, struct error *error)
-{
-    return remove_matching(folder->path, (const char *const[]){TRIALS_FILE, NULL}, error) &&
-           remove_inner(folder, SPACES_FOLDER, "*-" ANY_ID ".csv", error);
 }
 
 static bool refuse_overwriting(const struct folder *folder, struct error *error)
@@ -242,14 +190,13 @@ static bool prepare(struct folder *folder, enum earlier_run earlier, struct erro
     if (earlier == EARLIER_RESUME && !resume(folder, &kept_bytes, error))
         return fail_within(error, "cannot resume %s", folder->path);
 
-    if (!remove_tables(folder, error))
+    if (!remove_tables(folder->path, error))
         return false;
     if (ftruncate(folder->journal, (off_t)kept_bytes) != 0 || fdatasync(folder->journal) != 0)
         return fail_with_errno("write", inside(folder, JOURNAL_FILE), error);
-    if (earlier == EARLIER_REPLACE &&
-        !remove_inner(folder, DUMP_FOLDER, ANY_ID ".safetensors", error))
+    if (earlier == EARLIER_REPLACE && !remove_dumps(folder->path, error))
         return false;
-    if (earlier != EARLIER_RESUME && !remove_trials(folder, error))
+    if (earlier != EARLIER_RESUME && !remove_trials(folder->path, error))
         return false;
 
     update_manifest(folder, 0);

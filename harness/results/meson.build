@@ -1,4 +1,5 @@
 harness_sources += files(
+  'clearing.c',
   'csv.c',
   'decimal.c',
   'export.c',
@@ -8,6 +9,7 @@ harness_sources += files(
   'import.c',
   'journal.c',
   'manifest.c',
+  'manifest_joining.c',
   'pairs.c',
   'pieces.c',
   'pool.c',

@@ -10,6 +10,8 @@ kernel_sources += files(
   'loose_json.c',
   'machine.c',
   'machine_cpu.c',
+  'names.c',
+  'numbers.c',
   'op.c',
   'placement.c',
   'plan.c',

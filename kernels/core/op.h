@@ -175,6 +175,11 @@ struct op {
     const char *const *internal_selftests;
 };
 
+static inline enum pass default_pass(const struct op *op)
+{
+    return op->passes[PASS_TRAIN] ? PASS_TRAIN : PASS_FWD;
+}
+
 static inline bool is_training_step(const struct op *op)
 {
     return op->tokens != NULL;

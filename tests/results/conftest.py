@@ -1,0 +1,3 @@
+from comparing import compare, judge
+
+__all__ = ["compare", "judge"]
