@@ -1,4 +1,4 @@
-"""What every end-to-end test shares: the built programs, a CSV reader and the devices."""
+"""What every end-to-end test shares: the built programs, readers of their results, the devices."""
 
 import csv
 import functools
@@ -9,6 +9,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from dumps import sweep
+
+__all__ = ["sweep"]
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("STEPTUNE_BUILD", ROOT / "build")).resolve()

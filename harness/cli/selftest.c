@@ -123,12 +123,6 @@ static bool note(void *context, const struct candidate *candidate, const struct 
     return true;
 }
 
-static bool same_recipe(const struct problem *a, const struct problem *b)
-{
-    return a->precision == b->precision &&
-           memcmp(a->recipe.bytes, b->recipe.bytes, sizeof a->recipe.bytes) == 0;
-}
-
 /* Some variant must get each recipe right, unless the card is too small for it. A recipe is judged
  * at its first candidate, and one that has already failed is not reported again. */
 static void check_coverage(struct selftest *test, size_t index, size_t count)

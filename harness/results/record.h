@@ -21,3 +21,7 @@ bool record_add_row(const json_t *record, struct results *results, struct error 
 
 /* As `record_read`, but the row has only its name and its kernels. */
 bool record_read_kernels(const char *text, struct results *results, struct error *error);
+
+/* These take the reference to `value`, and end the program as `must_have` does. */
+void must_set(json_t *object, const char *name, json_t *value);
+void must_append(json_t *array, json_t *value);

@@ -3,19 +3,8 @@
 
 #include "measure/fields.h"
 #include "picks/picks.h"
+#include "results/record.h"
 #include "results/selection.h"
-
-static void set(json_t *object, const char *name, json_t *value)
-{
-    if (json_object_set_new(object, name, value) != 0)
-        must_have(NULL);
-}
-
-static void append(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) != 0)
-        must_have(NULL);
-}
 
 /* Sets members that are named as the columns are, leaving out the figures that a row lacks. */
 #define SET_COLUMNS(object, row, ...)                                                              \
@@ -29,14 +18,14 @@ static void set_columns(json_t *object, const struct row *row, const size_t *fie
         while (column->field != fields[i])
             ++column;
         if (column->type == COLUMN_TEXT) {
-            set(object, column->name, text_to_json(row_text(row, column->field)));
+            must_set(object, column->name, text_to_json(row_text(row, column->field)));
             continue;
         }
         const double figure = row_figure(row, column->field);
         if (column->type == COLUMN_COUNT && fabs(figure) < 0x1p62)
-            set(object, column->name, json_integer((json_int_t)figure));
+            must_set(object, column->name, json_integer((json_int_t)figure));
         else if (isfinite(figure))
-            set(object, column->name, json_real(figure));
+            must_set(object, column->name, json_real(figure));
     }
 }
 
@@ -62,13 +51,13 @@ static json_t *describe_standings(const struct standings *standings)
     SET_COLUMNS(object, winner, ROW(precision), ROW(recipe), ROW(variant), ROW(tuning), ROW(math),
                 ROW(verified), ROW(time_us), ROW(time_low_us), ROW(time_high_us), ROW(sustained_us),
                 ROW(error), ROW(peak_bytes));
-    set(object, "runner_up",
-        standings->runner_up ? describe_rival(standings->runner_up) : json_null());
-    set(object, "margin", real_to_json(standings->margin));
-    set(object, "decided_by", text_to_json(deciding_regime(standings)));
+    must_set(object, "runner_up",
+             standings->runner_up ? describe_rival(standings->runner_up) : json_null());
+    must_set(object, "margin", real_to_json(standings->margin));
+    must_set(object, "decided_by", text_to_json(deciding_regime(standings)));
     for (size_t i = 0; i < standings->ties.count; ++i)
-        append(ties, describe_rival(standings->ties.rows[i]));
-    set(object, "ties", ties);
+        must_append(ties, describe_rival(standings->ties.rows[i]));
+    must_set(object, "ties", ties);
     return object;
 }
 
@@ -87,7 +76,7 @@ static json_t *versions_of(const struct row *row)
             is_steady &= json_equal(version, json_object_get(later, name));
         }
         if (!is_steady)
-            set(versions, name, json_null());
+            must_set(versions, name, json_null());
     }
     return versions ? versions : json_null();
 }
@@ -99,7 +88,7 @@ static json_t *number_kernel(json_t *kernels, const json_t *definition)
            !json_equal(json_array_get(kernels, number), definition))
         ++number;
     if (number == json_array_size(kernels))
-        append(kernels, json_deep_copy(definition));
+        must_append(kernels, json_deep_copy(definition));
     return json_integer((json_int_t)number);
 }
 
@@ -107,12 +96,12 @@ static void add_pick(json_t *file, const struct standings *standings)
 {
     json_t *pick = describe_standings(standings), *versions = versions_of(standings->winner);
     if (!json_equal(versions, json_object_get(file, "versions")))
-        set(pick, "versions", json_incref(versions));
+        must_set(pick, "versions", json_incref(versions));
     json_decref(versions);
     const json_t *kernel = origin_of(standings->winner)->kernel;
     if (kernel)
-        set(pick, "kernel", number_kernel(json_object_get(file, "kernels"), kernel));
-    append(json_object_get(file, "picks"), pick);
+        must_set(pick, "kernel", number_kernel(json_object_get(file, "kernels"), kernel));
+    must_append(json_object_get(file, "picks"), pick);
 }
 
 static json_t *describe_best(const struct case_picks *picks)
@@ -120,7 +109,7 @@ static json_t *describe_best(const struct case_picks *picks)
     if (picks->best.winner)
         return describe_standings(&picks->best);
     json_t *object = describe_case(picks->recipes[0].row);
-    set(object, "nothing_fits", text_to_json(picks->misfit));
+    must_set(object, "nothing_fits", text_to_json(picks->misfit));
     return object;
 }
 
@@ -128,7 +117,7 @@ static json_t *start_file(const struct row *row, bool mixes_regimes)
 {
     const json_t *described = json_object_get(origin_of(row)->source->manifest, "device");
     json_t *device = json_is_object(described) ? json_deep_copy(described) : json_object();
-    set(device, "name", text_to_json(row->device));
+    must_set(device, "name", text_to_json(row->device));
     json_t *measure = json_object();
     SET_COLUMNS(measure, row, ROW(regime), ROW(timer), ROW(cache));
     if (mixes_regimes)
@@ -161,9 +150,9 @@ json_t *selection_to_json(const struct selection *selection)
 
     json_t *best = json_array();
     for (size_t i = 0; i < selection->case_count; ++i)
-        append(best, describe_best(&selection->cases[i]));
-    set(file, "max_error", limit_to_json(selection->limits.error));
-    set(file, "max_peak_bytes", limit_to_json(selection->limits.peak_bytes));
-    set(file, "best", best);
+        must_append(best, describe_best(&selection->cases[i]));
+    must_set(file, "max_error", limit_to_json(selection->limits.error));
+    must_set(file, "max_peak_bytes", limit_to_json(selection->limits.peak_bytes));
+    must_set(file, "best", best);
     return file;
 }

@@ -67,11 +67,16 @@ static bool same_settings(const struct key *table, const union settings *a, cons
     return table ? same_keys(table, a, b) : memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
 }
 
+bool same_recipe(const struct problem *a, const struct problem *b)
+{
+    return a->op == b->op && a->precision == b->precision &&
+           same_settings(a->op->recipe_keys, &a->recipe, &b->recipe);
+}
+
 bool same_problem(const struct problem *a, const struct problem *b)
 {
-    return a->op == b->op && a->pass == b->pass && a->precision == b->precision &&
-           same_settings(a->op->shape_keys, &a->shape, &b->shape) &&
-           same_settings(a->op->recipe_keys, &a->recipe, &b->recipe);
+    return a->op == b->op && a->pass == b->pass &&
+           same_settings(a->op->shape_keys, &a->shape, &b->shape) && same_recipe(a, b);
 }
 
 bool problem_validate(const struct problem *problem, struct error *error)

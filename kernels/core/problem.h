@@ -43,6 +43,9 @@ bool is_untuned(const struct choice *choice);
 
 bool same_problem(const struct problem *a, const struct problem *b);
 
+/* The same op, precision and recipe keys, whatever the shape and the pass. */
+bool same_recipe(const struct problem *a, const struct problem *b);
+
 /* Fails with BAD_INPUT if the keys of a normalized problem contradict each other. */
 bool problem_validate(const struct problem *problem, struct error *error);
 

@@ -2,12 +2,6 @@
 #include "../core/unit.h"
 #include "cli/workload.h"
 
-static bool same_recipe(const struct problem *a, const struct problem *b)
-{
-    return a->precision == b->precision &&
-           memcmp(a->recipe.bytes, b->recipe.bytes, sizeof a->recipe.bytes) == 0;
-}
-
 static bool some_variant_plans(const struct sweep *sweep, size_t first, size_t end,
                                const struct problem *problem, const struct device *device,
                                struct error *refusal)

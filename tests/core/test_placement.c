@@ -5,6 +5,7 @@
 
 #include "core/placement.h"
 #include "core/program.h"
+#include "planned.h"
 #include "toy.h"
 
 enum { GRAPHS = 300, MAX_PARTS = 12, MAX_BUFFERS = 128, EVERY_KIND = (1 << BUFFER_KIND_COUNT) - 1 };
@@ -127,17 +128,6 @@ static void the_workspace_is_near_the_least_possible(void **state)
     }
 }
 
-static struct plan *plan_on_h100(const char *name)
-{
-    struct problem problem;
-    struct device device;
-    require(problem_parse(name, &problem, NULL, &error) &&
-            device_describe("h100", &device, &error));
-    struct plan *plan = plan_create(&problem, NULL, &device, NULL, &error);
-    require(plan);
-    return plan;
-}
-
 #define LLAMA "step model=llama-3.1-8b batch=4 seq=2048 lora_rank=16 layers=8 "
 
 static void a_step_wastes_under_a_hundredth_of_its_workspace(void **state)
@@ -146,7 +136,7 @@ static void a_step_wastes_under_a_hundredth_of_its_workspace(void **state)
     const char *const names[] = {LLAMA "precision=bf16", LLAMA "precision=nvfp4 checkpointing=true",
                                  "step model=qwen3.5-4b batch=4 seq=2048 layers=8 precision=fp8"};
     for (size_t i = 0; i < COUNT_OF(names); ++i) {
-        struct plan *plan = plan_on_h100(names[i]);
+        struct plan *plan = plan_on("h100", names[i]);
         const int64_t least = most_scratch_alive(plan);
         assert_in_range(plan_footprint(plan).workspace, least, least + least / 100);
         plan_destroy(plan);
@@ -163,7 +153,7 @@ static void a_step_holds_nothing_that_backward_does_not_read(void **state)
         {"layer3.rope_q.y", "layer3.attention"}, {"layer3.split.piece3", "layer3.attention"},
         {"layer3.out.y", "layer3.mlp.norm"},
     };
-    struct plan *plan = plan_on_h100(LLAMA "precision=nvfp4 save_packs=true");
+    struct plan *plan = plan_on("h100", LLAMA "precision=nvfp4 save_packs=true");
     const int turn = plan->buffers[buffer_named(plan, "loss")].first_step;
     for (size_t i = 0; i < COUNT_OF(wanted); ++i) {
         const struct buffer *buffer = &plan->buffers[buffer_named(plan, wanted[i].buffer)];

@@ -1,6 +1,5 @@
 /* Which parts linear and ln_mlp have on an H100, and what they keep in memory. */
-#include "../core/unit.h"
-#include "core/placement.h"
+#include "../core/planned.h"
 #include "ops/ln_mlp/ln_mlp.h"
 
 #define LINEAR "linear tokens=8192 in_features=4096 out_features=4096 "
@@ -31,26 +30,22 @@ static struct plan *plan_problem(const struct problem *problem, const struct cho
     return plan;
 }
 
-static struct plan *plan_on(const char *device, const char *layer, const char *recipe,
-                            const char *variant)
+static struct plan *plan_layer(const char *device, const char *layer, const char *recipe,
+                               const char *variant)
 {
     char name[NAME_CAPACITY] = "";
     text_append(name, sizeof name, "%s %s %s", layer, recipe, variant);
-    struct error error;
-    struct problem problem;
-    struct choice choice;
-    require(problem_parse(name, &problem, &choice, &error));
-    return plan_problem(&problem, &choice, device);
+    return plan_on(device, name);
 }
 
 static struct plan *fused(const char *layer, const char *recipe)
 {
-    return plan_on("h100", layer, recipe, "variant=fused");
+    return plan_layer("h100", layer, recipe, "variant=fused");
 }
 
 static struct plan *unfused(const char *layer, const char *recipe)
 {
-    return plan_on("h100", layer, recipe, "variant=unfused");
+    return plan_layer("h100", layer, recipe, "variant=unfused");
 }
 
 /* These take the plan over. */
@@ -68,13 +63,6 @@ static void assert_parts(struct plan *plan, const char *wanted)
     char paths[NAME_CAPACITY];
     list_parts(plan, paths);
     assert_string_equal(paths, wanted);
-}
-
-static struct footprint footprint_of(struct plan *plan)
-{
-    const struct footprint footprint = plan_footprint(plan);
-    plan_destroy(plan);
-    return footprint;
 }
 
 static void fused_has_no_pass_between_its_products(void **state)
@@ -147,7 +135,7 @@ static void odd_sizes_can_be_planned(void **state)
     (void)state;
     const char *layer =
         "ln_mlp tokens=33 hidden=51 ffn=37 activation=geglu lora_rank=3 lora_groups=2";
-    plan_destroy(plan_on("a100", layer, "precision=bf16", "variant=unfused"));
+    plan_destroy(plan_layer("a100", layer, "precision=bf16", "variant=unfused"));
     for (size_t recipe = 0; recipe < COUNT_OF(recipes); ++recipe)
         plan_destroy(fused(layer, recipes[recipe]));
 }
@@ -169,7 +157,7 @@ static void the_cpu_has_the_parts_that_an_h100_has(void **state)
         for (size_t recipe = 0; recipe < COUNT_OF(recipes); ++recipe) {
             char paths[NAME_CAPACITY];
             list_parts(fused(layers[layer], recipes[recipe]), paths);
-            assert_parts(plan_on("cpu", layers[layer], recipes[recipe], "variant=reference"),
+            assert_parts(plan_layer("cpu", layers[layer], recipes[recipe], "variant=reference"),
                          paths);
         }
     }
@@ -183,7 +171,7 @@ static void what_is_saved_does_not_depend_on_the_variant(void **state)
             const char *name = layers[layer], *keys = recipes[recipe];
             const int64_t saved = footprint_of(fused(name, keys)).saved;
             assert_int_equal(footprint_of(unfused(name, keys)).saved, saved);
-            assert_int_equal(footprint_of(plan_on("cpu", name, keys, "")).saved, saved);
+            assert_int_equal(footprint_of(plan_layer("cpu", name, keys, "")).saved, saved);
         }
     }
 }
@@ -210,7 +198,8 @@ static void a_norms_backward_needs_no_y(void **state)
     (void)state;
     const char *const devices[] = {"cpu", "h100"};
     for (size_t i = 0; i < COUNT_OF(devices); ++i) {
-        struct plan *plan = plan_on(devices[i], "norm tokens=64 hidden=64", "precision=bf16", "");
+        struct plan *plan =
+            plan_layer(devices[i], "norm tokens=64 hidden=64", "precision=bf16", "");
         const buffer_id y = plan->parts[0]->buffers[NORM_OUTLET + QUANTIZE_X];
         assert_int_equal(plan->buffers[y].phases, 1 << FORWARD);
         plan_destroy(plan);

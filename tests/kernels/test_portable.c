@@ -1,5 +1,5 @@
 /* What the portable GEMM plans on each card, and where it is preferred. */
-#include "../core/unit.h"
+#include "../core/planned.h"
 
 #include "ops/gemm/portable_launch.h"
 
@@ -9,38 +9,6 @@
 
 static const char *const cards[] = {"a100", "rtx3090", "rtx4090", "h100", "b200", "rtx5090"};
 static struct error error;
-
-static struct plan *try_plan(const char *card, const char *name)
-{
-    struct device device;
-    struct problem problem;
-    struct choice choice;
-    require(device_describe(card, &device, &error));
-    require(problem_parse(name, &problem, &choice, &error));
-    return plan_create(&problem, &choice, &device, NULL, &error);
-}
-
-static struct plan *plan_on(const char *card, const char *name)
-{
-    struct plan *plan = try_plan(card, name);
-    if (!plan)
-        print_error("%s on %s: %s\n", name, card, error.message);
-    require(plan);
-    return plan;
-}
-
-/* Of the steps that are timed. */
-static void assert_kernels(const char *card, const char *name, const char *wanted, bool emulated)
-{
-    struct plan *plan = plan_on(card, name);
-    char kernels[NAME_CAPACITY] = "";
-    for (int i = plan->phase_start[FORWARD]; i < plan->step_count; ++i)
-        text_append(kernels, sizeof kernels, "%s%s", *kernels ? " " : "",
-                    plan->steps[i].is_call ? "library" : plan->steps[i].launch.kernel.entry);
-    assert_string_equal(kernels, wanted);
-    assert_int_equal(plan->emulated, emulated);
-    plan_destroy(plan);
-}
 
 static void only_what_the_card_cannot_multiply_is_decoded(void **state)
 {
@@ -106,7 +74,7 @@ static void every_default_fits_every_card(void **state)
 
 static void assert_declined(const char *name, const char *reason)
 {
-    assert_null(try_plan("rtx4090", name));
+    assert_null(try_plan_on("rtx4090", name, &error));
     assert_int_equal(error.status, UNSUPPORTED);
     assert_non_null(strstr(error.message, reason));
 }

@@ -1,7 +1,7 @@
 /* What the keys that only a step sets do to a layer's problem, operands and plan. */
 #include "../core/compiled.h"
+#include "../core/planned.h"
 #include "../verify/rig.h"
-#include "core/placement.h"
 #include "ops/linear/linear.h"
 #include "ops/ln_mlp/ln_mlp.h"
 
@@ -22,38 +22,6 @@ static struct problem parsed(const char *name)
     if (!problem_parse(name, &problem, NULL, &error))
         give_up("%s: %s", name, error.message);
     return problem;
-}
-
-static struct plan *plan_on(const char *device_name, const char *name)
-{
-    const struct problem problem = parsed(name);
-    struct error error;
-    struct device device;
-    require(device_describe(device_name, &device, &error));
-    struct plan *plan = plan_create(&problem, NULL, &device, NULL, &error);
-    require(plan);
-    return plan;
-}
-
-static struct footprint footprint_on(const char *device, const char *name)
-{
-    struct plan *plan = plan_on(device, name);
-    const struct footprint footprint = plan_footprint(plan);
-    plan_destroy(plan);
-    return footprint;
-}
-
-/* Of the launches after setup, on an H100. */
-static void assert_kernels(const char *name, const char *wanted)
-{
-    struct plan *plan = plan_on("h100", name);
-    char entries[NAME_CAPACITY] = "";
-    for (int i = plan->phase_start[FORWARD]; i < plan->step_count; ++i)
-        text_append(entries, sizeof entries, "%s%s", *entries ? " " : "",
-                    plan->steps[i].is_call ? "library" : plan->steps[i].launch.kernel.entry);
-    assert_string_equal(entries, wanted);
-    assert_false(plan->emulated);
-    plan_destroy(plan);
 }
 
 static void equal_problems_are_equal_bytes(void **state)
@@ -106,13 +74,14 @@ static void only_what_an_adapter_or_a_norm_reads_is_kept(void **state)
     const int64_t least = x + 2 * h + tokens * 8;
     const char *const devices[] = {"h100", "cpu"};
     for (const char *const *on = devices; on < devices + COUNT_OF(devices); ++on) {
-        assert_int_equal(footprint_on(*on, MLP HALVES).saved, least + x + h + 3 * t);
-        assert_int_equal(footprint_on(*on, MLP HALVES "unadapted=3").saved, least + h + t);
-        assert_int_equal(footprint_on(*on, MLP HALVES "unadapted=17").saved, least + x + t);
-        assert_int_equal(footprint_on(*on, MLP HALVES "unadapted=19").saved, least);
-        assert_int_equal(footprint_on(*on, FROZEN "precision=fp8 base_mode=hp").saved, 0);
-        assert_int_equal(footprint_on(*on, ROPE).saved, 0);
-        assert_int_equal(footprint_on(*on, ROPE "qk_norm=true").saved, 64 * 128 * 2);
+        assert_int_equal(footprint_of(plan_on(*on, MLP HALVES)).saved, least + x + h + 3 * t);
+        assert_int_equal(footprint_of(plan_on(*on, MLP HALVES "unadapted=3")).saved, least + h + t);
+        assert_int_equal(footprint_of(plan_on(*on, MLP HALVES "unadapted=17")).saved,
+                         least + x + t);
+        assert_int_equal(footprint_of(plan_on(*on, MLP HALVES "unadapted=19")).saved, least);
+        assert_int_equal(footprint_of(plan_on(*on, FROZEN "precision=fp8 base_mode=hp")).saved, 0);
+        assert_int_equal(footprint_of(plan_on(*on, ROPE)).saved, 0);
+        assert_int_equal(footprint_of(plan_on(*on, ROPE "qk_norm=true")).saved, 64 * 128 * 2);
     }
 }
 
@@ -121,21 +90,25 @@ static void only_what_an_adapter_or_a_norm_reads_is_kept(void **state)
 static void an_adapted_layer_has_these_kernels(void **state)
 {
     (void)state;
-    assert_kernels(LORA QKV, "regroup gemm_narrow gemm_hopper "
-                             "reduction_tiles reduction_sums gemm_hopper gemm_narrow");
+    assert_kernels("h100", LORA QKV,
+                   "regroup gemm_narrow gemm_hopper "
+                   "reduction_tiles reduction_sums gemm_hopper gemm_narrow",
+                   false);
     assert_kernels(
-        MLP HALVES "omits_y=true",
+        "h100", MLP HALVES "omits_y=true",
         "norm_forward regroup gemm_narrow activation_hopper gemm_narrow " ADAPTER_GRADIENTS
-        "activation_hopper " ADAPTER_GRADIENTS "gemm_hopper norm_backward");
-    assert_kernels(ROPE "qk_norm=true frozen=true", "rope_rotate rope_backward_normed");
+        "activation_hopper " ADAPTER_GRADIENTS "gemm_hopper norm_backward",
+        false);
+    assert_kernels("h100", ROPE "qk_norm=true frozen=true", "rope_rotate rope_backward_normed",
+                   false);
 }
 
 static void a_stored_base_is_decoded_for_each_product_and_not_emulated(void **state)
 {
     (void)state;
     const char *name = FROZEN "precision=nvfp4 base_mode=storage";
-    assert_kernels(name, "dequantize gemm_hopper dequantize gemm_hopper");
-    assert_int_equal(footprint_on("h100", name).workspace, 6144 * 4096 * 2);
+    assert_kernels("h100", name, "dequantize gemm_hopper dequantize gemm_hopper", false);
+    assert_int_equal(footprint_of(plan_on("h100", name)).workspace, 6144 * 4096 * 2);
 }
 
 static void w_is_of_setup_where_nothing_else_reads_it(void **state)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "../core/gpu.h"
+#include "../core/planned.h"
 #include "../verify/rig.h"
-#include "core/placement.h"
 #include "core/program.h"
 #include "ops/lm_loss/lm_loss.h"
 
@@ -120,19 +120,6 @@ static void a_gpu_does_the_same(void **state)
     machine_close(gpu);
 }
 
-static struct plan *plan_for_h100(const char *name)
-{
-    struct error error;
-    struct device device;
-    struct problem problem;
-    assert_done(device_describe("h100", &device, &error) &&
-                    problem_parse(name, &problem, NULL, &error),
-                error);
-    struct plan *plan = plan_create(&problem, NULL, &device, NULL, &error);
-    assert_done(plan, error);
-    return plan;
-}
-
 static void default_chunks_fill_their_waves_in_little_memory(void **state)
 {
     (void)state;
@@ -146,7 +133,7 @@ static void default_chunks_fill_their_waves_in_little_memory(void **state)
         {"lm_loss tokens=8192 hidden=2560 vocab=248320", 6, 0.71},
     };
     for (size_t i = 0; i < COUNT_OF(cases); ++i) {
-        struct plan *plan = plan_for_h100(cases[i].name);
+        struct plan *plan = plan_on("h100", cases[i].name);
         assert_int_equal(parts_of(plan, "cross_entropy", PRECISION_BF16), cases[i].chunks);
         assert_near((double)plan_footprint(plan).workspace / (1 << 30), cases[i].gibibytes, 0.01);
         plan_destroy(plan);
@@ -157,7 +144,7 @@ static void the_weight_is_packed_once_for_all_chunks(void **state)
 {
     (void)state;
     struct plan *plan =
-        plan_for_h100("lm_loss tokens=8192 hidden=4096 vocab=248320 frozen=false precision=fp8");
+        plan_on("h100", "lm_loss tokens=8192 hidden=4096 vocab=248320 frozen=false precision=fp8");
     assert_int_equal(parts_of(plan, "quantize", PRECISION_FP8), 1 + 4 * 2);
     plan_destroy(plan);
 }

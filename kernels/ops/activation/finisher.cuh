@@ -57,14 +57,24 @@ class Finisher
         int inside;    // how many of its rows are
     };
 
+    // The share's place in each half of z, or of its gradient. Only a gated activation has `v`.
+    struct HalfColumns {
+        Column<uint4> u, v;
+    };
+
+    HalfColumns halves_of(const view &matrix, Share share) const
+    {
+        return {Column<uint4>(matrix, share.row, 2 * share.col),
+                Column<uint4>(matrix, share.row, 2 * (width + share.col))};
+    }
+
     static int lane_col() { return lane_index() % ACROSS * 8; }
     int first_row() const { return warp * STEP_ROWS + lane_index() / ACROSS; }
 
     // Zeros in give zeros out, whatever the activation.
     void activate_share(Share share)
     {
-        const Column<uint4> u(z, share.row, 2 * share.col),
-            v(z, share.row, 2 * (width + share.col));
+        const auto [u, v] = halves_of(z, share);
         const Column<uint4> h(outlet.plain, share.row, 2 * share.col);
 #pragma unroll 1
         for (int first = first_row(); first < HANDED_ROWS; first += STRIDE) {
@@ -101,19 +111,18 @@ class Finisher
     {
         constexpr int HALF = Z_ROW_BYTES / 2, STEP_BYTES = 2 * Z_ROW_BYTES;
         static_assert(Z_QUEUE_BYTES == 2 * STEP_BYTES);
-        const Column<uint4> u(z, share.row, 2 * share.col),
-            v(z, share.row, 2 * (width + share.col));
-        const Column<uint4> du(outlet.plain, share.row, 2 * share.col);
-        const Column<uint4> dv(outlet.plain, share.row, 2 * (width + share.col));
+        const HalfColumns source = halves_of(z, share);
+        const auto [du, dv] = halves_of(outlet.plain, share);
         const StraightCodes codes(outlet, share.row, share.col);
         const SharedAddress queue =
             tile.address + HANDED_BYTES + warp * Z_QUEUE_BYTES + 16 * lane_index();
         const auto request = [&](SharedAddress slot, int first) {
 #pragma unroll
             for (int i = 0; i < 2; ++i) {
-                start_copy(slot + i * Z_ROW_BYTES, u.at(first + i), first + i < share.inside);
+                start_copy(slot + i * Z_ROW_BYTES, source.u.at(first + i),
+                           first + i < share.inside);
                 if (GATED)
-                    start_copy(slot + i * Z_ROW_BYTES + HALF, v.at(first + i),
+                    start_copy(slot + i * Z_ROW_BYTES + HALF, source.v.at(first + i),
                                first + i < share.inside);
             }
             commit_copies();

@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
     for (int head = 0; head < HEADS; ++head) {
         Piece dn;
         turn_back(turn, place, place.in_dense(dy, head), gradients[head], dn);
-        place.store(place.in_dense(dx, head), round_piece(dn));
+        place.store(place.in_dense(dx, head), pack_bf16(dn));
     }
 }
 
@@ -92,7 +92,7 @@ struct NormedItems {
                 dgamma[i] = fmaf(dn[i], normed, dgamma[i]);
                 values[i] = scale * fmaf(-normed, mean, gains[i] * dn[i]);
             }
-            place.store(place.in_dense(dx, head), round_piece(values));
+            place.store(place.in_dense(dx, head), pack_bf16(values));
         }
     }
 };

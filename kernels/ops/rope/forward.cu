@@ -21,6 +21,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
     // From the end, which is the part of x that its producer left in L2.
     const Place place(geometry, {geometry, gridDim.x - 1 - blockIdx.x});
     for_each_result(place, x, gamma, table, [&](int head, const Piece &values) {
-        place.store(place.in_dense(y, head), round_piece(values));
+        place.store(place.in_dense(y, head), pack_bf16(values));
     });
 }

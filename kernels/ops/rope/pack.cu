@@ -44,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
     const float tensor_amax = *amax;
     uint4 rounded[HEADS];
     for_each_result(place, x, gamma, table,
-                    [&](int head, const Piece &values) { rounded[head] = round_piece(values); });
+                    [&](int head, const Piece &values) { rounded[head] = pack_bf16(values); });
 
     const PackedWriter<ELEMENT, BLOCKING> writer(y, tensor_amax);
     if (blockIdx.x == 0 && threadIdx.x == 0)

@@ -152,12 +152,6 @@ struct Place {
     }
 };
 
-inline uint4 round_piece(const Piece &values)
-{
-    return {pack_bf16(values[0], values[1]), pack_bf16(values[2], values[3]),
-            pack_bf16(values[4], values[5]), pack_bf16(values[6], values[7])};
-}
-
 inline void unpack_gains(const rope_geometry &geometry, uint4 gamma, Piece &gains)
 {
     unpack_bf16(gamma, gains);

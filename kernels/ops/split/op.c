@@ -23,14 +23,6 @@ static const struct split_shape *shape_of(const struct problem *problem)
     return (const struct split_shape *)&problem->shape;
 }
 
-static int64_t first_col(const struct split_shape *shape, int piece)
-{
-    int64_t col = 0;
-    for (int i = 0; i < piece; ++i)
-        col += shape->widths[i];
-    return col;
-}
-
 static int64_t copied_cols(const struct split_shape *shape)
 {
     int64_t cols = 0;
@@ -44,7 +36,7 @@ static void describe_operands(const struct problem *problem, struct operand oper
     static const char *const names[] = {"piece0", "piece1", "piece2", "piece3"};
     static const char *const gradient_names[] = {"dpiece0", "dpiece1", "dpiece2", "dpiece3"};
     const struct split_shape *shape = shape_of(problem);
-    const struct tensor whole = plain_tensor(BF16, shape->rows, first_col(shape, MAX_PIECES));
+    const struct tensor whole = plain_tensor(BF16, shape->rows, first_col_of(shape, MAX_PIECES));
     operands[SPLIT_X] = (struct operand){.name = "x", INPUT, FORWARD, whole};
     operands[SPLIT_DX] = (struct operand){.name = "dx", OUTPUT, BACKWARD, whole, GRADIENT};
     for (int i = 0; i < MAX_PIECES; ++i) {
@@ -62,7 +54,7 @@ static struct cost cost(const struct problem *problem)
     const struct split_shape *shape = shape_of(problem);
     const double per_col = 4 * (double)shape->rows;
     return memory_cost(problem, per_col * (double)copied_cols(shape),
-                       per_col * (double)first_col(shape, MAX_PIECES));
+                       per_col * (double)first_col_of(shape, MAX_PIECES));
 }
 
 static bool split_reference(struct reference *reference, enum phase phase)
@@ -76,7 +68,7 @@ static bool split_reference(struct reference *reference, enum phase phase)
     for (int i = 0; phase == FORWARD && i < MAX_PIECES; ++i)
         if (shape->copied[i] && !put_rows(reference, SPLIT_PIECE + i, 0,
                                           col_window(operand_source(reference, SPLIT_X),
-                                                     first_col(shape, i), shape->widths[i])))
+                                                     first_col_of(shape, i), shape->widths[i])))
             return false;
     return true;
 }
@@ -100,7 +92,7 @@ static bool emit_forward(struct plan *plan, const struct part *part, struct erro
     const struct split_shape *shape = shape_of(&part->problem);
     for (int i = 0; i < MAX_PIECES; ++i)
         if (shape->copied[i])
-            copy_columns(plan, part->buffers[SPLIT_PIECE + i], first_col(shape, i),
+            copy_columns(plan, part->buffers[SPLIT_PIECE + i], first_col_of(shape, i),
                          (const buffer_id[MAX_PIECES]){part->buffers[SPLIT_X]});
     return true;
 }

@@ -12,6 +12,14 @@ struct split_shape {
     bool copied[MAX_PIECES];    /* by forward; the others are read where they lie */
 };
 
+static inline int64_t first_col_of(const struct split_shape *shape, int piece)
+{
+    int64_t col = 0;
+    for (int i = 0; i < piece; ++i)
+        col += shape->widths[i];
+    return col;
+}
+
 enum split_operand {
     SPLIT_X,
     SPLIT_DX,

@@ -56,14 +56,6 @@ static struct split_shape pieces_of(const struct draft *draft)
     };
 }
 
-static int64_t first_col_of(const struct split_shape *pieces, int piece)
-{
-    int64_t col = 0;
-    for (int i = 0; i < piece; ++i)
-        col += pieces->widths[i];
-    return col;
-}
-
 static void add_split(const struct draft *draft, const struct split_shape *pieces)
 {
     const bool rotates = draft->model.rotary_dim > 0;

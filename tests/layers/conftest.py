@@ -1,3 +1,0 @@
-from dumps import sweep
-
-__all__ = ["sweep"]
