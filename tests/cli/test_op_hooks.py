@@ -5,6 +5,7 @@ import json
 import struct
 
 import pytest
+from dumps import file_bytes
 
 SHAPE = "batch=2 seq=6 heads=4 kv_heads=2 head_dim=8 precision=bf16".split()
 ATTENTION = ["run", "attention", *SHAPE, "--device", "cpu"]
@@ -15,11 +16,6 @@ def read_dump(folder):
     raw = path.read_bytes()
     start = 8 + struct.unpack_from("<Q", raw)[0]
     return json.loads(raw[8:start]), raw[start:]
-
-
-def write_tensors(path, header, data):
-    text = json.dumps(header).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
 
 
 def contents(dump, name):
@@ -40,14 +36,14 @@ def test_files_have_the_ops_dimensions_and_never_give_a_dictated_input(steptune,
     assert struct.unpack("<5i", contents(first, "cu_seqlens")) == (0, 2, 6, 8, 12)
 
     header["k"]["shape"] = [12, 16]
-    write_tensors(tmp_path / "in.safetensors", header, data)
+    (tmp_path / "in.safetensors").write_bytes(file_bytes(header, data))
     steptune(*ATTENTION, "packed=6", "data=in.safetensors", "seed=1", "--dump", "-o", "second")
     second = read_dump(tmp_path / "second")
     assert [contents(second, name) for name in "qk"] == [contents(first, name) for name in "qk"]
     assert struct.unpack("<3i", contents(second, "cu_seqlens")) == (0, 6, 12)
 
     header["q"]["shape"] = [2, 4, 6, 8]
-    write_tensors(tmp_path / "in.safetensors", header, data)
+    (tmp_path / "in.safetensors").write_bytes(file_bytes(header, data))
     refusal = steptune(*ATTENTION, "data=in.safetensors", check=2).stderr
     assert "needs [2, 6, 4, 8] or [12, 32]" in refusal
 

@@ -1,18 +1,14 @@
 """What a run leaves in its folder, what it shows, and its exit code."""
 
-import contextlib
-import fcntl
 import json
 import os
-import pty
 import re
 import socket
-import struct
 import subprocess
-import termios
 from pathlib import Path
 
 import pytest
+from watching import on_a_terminal
 
 ROOT = Path(__file__).resolve().parents[2]
 GEMM = ["gemm", "m=16", "n=16", "k=32", "--device", "cpu"]
@@ -163,24 +159,10 @@ def test_progress_is_plain_lines_in_a_pipe(steptune):
 
 
 def test_progress_on_a_terminal_is_one_line_with_an_estimate(build, tmp_path):
-    screen, terminal = pty.openpty()
-    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 50, 0, 0))
-    with subprocess.Popen(
-        [build / "steptune", "run", *GEMM],
-        cwd=tmp_path,
-        env={**os.environ, "TERM": "xterm"},
-        stdout=subprocess.DEVNULL,
-        stderr=terminal,
-    ) as process:
-        os.close(terminal)
-        shown = b""
-        with contextlib.suppress(OSError):  # which is how a terminal ends
-            while chunk := os.read(screen, 4096):
-                shown += chunk
-    os.close(screen)
-    assert process.returncode == 0
-
-    _, *frames, ending = shown.decode().split("\r\033[K")
+    options = {"cwd": tmp_path, "env": {**os.environ, "TERM": "xterm"}}
+    command = [build / "steptune", "run", *GEMM]
+    shown = on_a_terminal(command, 50, "stderr", stdout=subprocess.DEVNULL, **options)
+    _, *frames, ending = shown.split("\r\033[K")
     counts = [re.fullmatch(r"\[[= ]+\] (\d)/3, about \d+ s left .*", each)[1] for each in frames]
     assert counts == ["0", "1", "2"]
     assert max(map(len, frames)) == 49

@@ -8,10 +8,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
+from watching import wait_until
 
 SUBMIT = Path(__file__).resolve().parents[2] / "examples/slurm/submit"
 PATH = os.environ["PATH"] + ":/usr/sbin"
@@ -74,13 +74,6 @@ def listening_addresses(port):
     tables = [Path("/proc/net", name) for name in ("tcp", "tcp6")]
     sockets = [line.split() for t in tables if t.exists() for line in t.read_text().splitlines()]
     return {s[1][:-5] for s in sockets if s[1].endswith(f":{port:04X}") and s[3] == "0A"}
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.25)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import pytest
+from watching import lines_of
 
 SWEEP = ["run", "gemm", "m=1,2,3,4,5,6", "n=16", "k=32", "accumulate=true", "variant=right,fussy"]
 CARDS = ["GPU-00000000", "GPU-00000001", "GPU-00000002"]
@@ -20,11 +21,6 @@ def planted(steptune):
         return steptune(*words, binary=binary, env={"PRETEND_CARDS": cards}, **options)
 
     return run
-
-
-def lines_of(path):
-    text = path.read_text() if path.exists() else ""
-    return [json.loads(line) for line in text[: text.rfind("\n") + 1].splitlines()]
 
 
 def cards_by_case(rows):

@@ -51,7 +51,8 @@ def test_it_is_a_schema_whose_references_all_lead_somewhere(validator):
 def published_configs():
     for folder in ("configs", "examples", "tests"):
         for path in sorted((ROOT / folder).rglob("*.yaml")):
-            if "seeds" not in path.relative_to(ROOT).parts:  # odd on purpose
+            # Seeds are odd on purpose, and axolotl's configs have a format of their own.
+            if not {"seeds", "axolotl"} & set(path.relative_to(ROOT).parts):
                 yield path, yaml.safe_load(path.read_text())
     for path in sorted(ROOT.glob("results/h100/*/run.json")):
         yield path, json.loads(path.read_text())["config"]

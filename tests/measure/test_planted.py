@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from watching import wait_until
 
 SHAPE = ["gemm", "m=48", "n=64", "k=32"]
 
@@ -117,14 +118,6 @@ def test_too_much_work_for_the_cpu_is_skipped(planted):
     assert "would take the CPU" in row["message"]
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 20
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
-
-
 def state_of(process):
     """The parent and state letter of a process, or None once it is gone."""
     with contextlib.suppress(OSError):
@@ -151,7 +144,7 @@ def start(build, tmp_path):
         parent = subprocess.Popen([*command, "-o", tmp_path / "out"], stdout=subprocess.DEVNULL)
         started.append(parent)
         rows = tmp_path / "out/rows.jsonl"
-        wait_for(lambda: rows.exists() and rows.stat().st_size > 0)
+        wait_until(lambda: rows.exists() and rows.stat().st_size > 0, 20, pause=0.02)
         time.sleep(0.3)
         return parent, child_of(parent.pid)
 
@@ -166,7 +159,7 @@ def test_the_worker_holds_no_results_and_dies_with_its_parent(start, device, tmp
     files = [os.readlink(path) for path in Path(f"/proc/{worker}/fd").iterdir()]
     assert not [file for file in files if file.startswith(str(tmp_path / "out"))]
     parent.kill()
-    wait_for(lambda: state_of(worker) is None)
+    wait_until(lambda: state_of(worker) is None, 20, pause=0.02)
 
 
 def test_a_killed_worker_costs_one_row(start, read_csv):

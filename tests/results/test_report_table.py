@@ -1,15 +1,8 @@
 """What `report` shows, from results whose right answers are known."""
 
-import contextlib
-import fcntl
-import os
-import pty
-import struct
-import subprocess
-import termios
-
 import pytest
 from sheets import as_text, parse, row, sweep
+from watching import on_a_terminal
 
 
 @pytest.fixture
@@ -97,17 +90,8 @@ def test_the_widest_usual_table_fits_120_columns(report):
 @pytest.mark.parametrize(("columns", "grids"), [(120, 1), (80, 2), (52, 3)])
 def test_precisions_that_a_terminal_has_no_room_for_go_below(build, tmp_path, columns, grids):
     (tmp_path / "in.csv").write_text(as_text(sweep()))
-    screen, terminal = pty.openpty()
-    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    with subprocess.Popen([build / "steptune", "report", tmp_path / "in.csv"], stdout=terminal):
-        os.close(terminal)
-        shown = b""
-        with contextlib.suppress(OSError):  # which is how a terminal ends
-            while chunk := os.read(screen, 4096):
-                shown += chunk
-    os.close(screen)
-
-    text = shown.decode().split("layout=nt)")[1].split("case   precision")[0]
+    shown = on_a_terminal([build / "steptune", "report", tmp_path / "in.csv"], columns, "stdout")
+    text = shown.split("layout=nt)")[1].split("case   precision")[0]
     assert max(map(len, text.splitlines())) <= columns
     assert text.count("case") == grids
     assert [text.count(cell) for cell in ("160.1", "1.60x", "320.2*", "1.25x")] == [1] * 4

@@ -8,6 +8,7 @@ import subprocess
 import time
 
 import pytest
+from watching import lines_of
 
 SHAPE = ["m=8", "n=16", "k=16"]
 POINTS = 60  # 8 values of x by 8 of y, less those with x * y > 256
@@ -24,12 +25,7 @@ def tune(steptune):
 
 @pytest.fixture
 def batches(tmp_path):
-    def read():
-        path = tmp_path / "out/trials.jsonl"
-        text = path.read_text() if path.exists() else ""
-        return [json.loads(line) for line in text[: text.rfind("\n") + 1].splitlines()]
-
-    return read
+    return lambda: lines_of(tmp_path / "out/trials.jsonl")
 
 
 def first_trials(batches):
