@@ -46,8 +46,9 @@ def matrices_of(*layers):
 
 
 def test_checkpointing_gives_the_same_gradients_in_less_memory(steps, device):
-    cases = [{}, FROZEN_FP8, {"model": HYBRID, "lora_rank": 8, "packed": "20+12"}]
-    cases.append({"precision": "nvfp4"})
+    # The peak is in a GatedDeltaNet's backward, so one must have other layers before it.
+    hybrid = {"model": HYBRID + "+layers:3", "lora_rank": 8, "packed": "20+12"}
+    cases = [{}, FROZEN_FP8, hybrid, {"precision": "nvfp4"}]
     keys = [case | {"checkpointing": value} for case in cases for value in (False, True)]
     dumps = steps(*keys, device=device)
     for plain, checkpointed in zip(dumps[::2], dumps[1::2], strict=True):
