@@ -5,6 +5,7 @@
 
 #include "core/system.h"
 #include "cuda/compiler.h"
+#include "reference/sources.h"
 
 /* Left free for what no plan counts: loaded kernels, graphs, libraries and the trace. */
 enum { HEADROOM_BYTES = 128 << 20 };
@@ -127,26 +128,40 @@ int first_timed_step(const struct plan *plan)
     return plan->phase_start[plan->parts[0]->problem.pass == PASS_BWD ? BACKWARD : FORWARD];
 }
 
-/* Without memory for the list, the kernels are compiled as they are loaded. */
-void compile_plans(struct plan *const *plans, int count)
+struct kernel_list {
+    const struct kernel **kernels;
+    size_t count;
+};
+
+/* Without memory for the list, the kernel is compiled as it is loaded. */
+static void append(struct kernel_list *list, const struct kernel *kernel)
 {
-    const struct kernel **kernels = NULL;
+    const struct kernel **grown = grow_array(list->kernels, list->count, sizeof(struct kernel *));
+    if (!grown)
+        return;
+    list->kernels = grown;
+    list->kernels[list->count++] = kernel;
+}
+
+void compile_plans(struct plan *const *plans, int count, bool with_references)
+{
+    struct kernel_list list = {0};
     const char *arch = NULL;
-    size_t listed = 0;
     for (int i = 0; i < count; ++i) {
         for (int step = 0; plans[i] && step < plans[i]->step_count; ++step) {
             if (plans[i]->steps[step].is_call)
                 continue;
-            const struct kernel **grown = grow_array(kernels, listed, sizeof(struct kernel *));
-            if (!grown)
-                break;
-            kernels = grown;
-            kernels[listed++] = &plans[i]->steps[step].launch.kernel;
+            append(&list, &plans[i]->steps[step].launch.kernel);
             arch = plans[i]->device.arch;
         }
     }
-    compile_ahead(kernels, listed, arch);
-    free(kernels);
+    struct kernel passes[MAX_PASS_SOURCES];
+    const int pass_count =
+        with_references && arch ? list_pass_sources(list.kernels, list.count, passes) : 0;
+    for (int i = 0; i < pass_count; ++i)
+        append(&list, &passes[i]);
+    compile_ahead(list.kernels, list.count, arch);
+    free(list.kernels);
 }
 
 struct subject entrant_subject(const struct entrant *entrant, struct machine *machine)

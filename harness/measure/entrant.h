@@ -65,9 +65,9 @@ int64_t usable_bytes(const struct device *device);
 /* The first step of those that the candidate's pass times; they run to the plan's end. */
 int first_timed_step(const struct plan *plan);
 
-/* Fills the cache with the plans' kernels, on all cores. They are for one device; any may be NULL.
- */
-void compile_plans(struct plan *const *plans, int count);
+/* Fills the cache with the plans' kernels, and perhaps those that judge them, on all cores. The
+ * plans are for one device; any may be NULL. */
+void compile_plans(struct plan *const *plans, int count, bool with_references);
 
 struct subject entrant_subject(const struct entrant *entrant, struct machine *machine);
 

@@ -41,7 +41,7 @@ static void *compile_batch(void *context)
         plans[i] = plan_create(&study->problem, &study->tunings.each[point].choice, foundry->device,
                                NULL, &left_to_the_worker);
     }
-    compile_plans(plans, batch->count + 1);
+    compile_plans(plans, batch->count + 1, false);
 
     const bool is_strict = flaw_of(plans[batch->count]).status != SKIPPED;
     for (int i = 0; i < batch->count; ++i) {

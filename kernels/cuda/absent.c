@@ -1,6 +1,9 @@
 /* What a build without the CUDA toolkit has in place of the GPU. */
 #include "core/machine_driver.h"
 #include "cuda/compiler.h"
+#include "cuda/sources.h"
+
+const struct embedded_file device_sources[] = {{0}};
 
 static bool built_without_cuda(struct error *error)
 {

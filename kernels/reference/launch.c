@@ -1,9 +1,7 @@
 #include "reference/launch.h"
 
 #include "core/loader.h"
-#include "core/step.h"
-
-static const char SOURCE[] = "reference/passes.cu";
+#include "reference/sources.h"
 
 struct kernel pass_kernel(const char *source, const char *entry)
 {
@@ -13,7 +11,7 @@ struct kernel pass_kernel(const char *source, const char *entry)
 /* The kernels of passes.cu all share one compilation. */
 static struct kernel reference_kernel(const char *entry)
 {
-    return pass_kernel(SOURCE, entry);
+    return pass_kernel(PRIMITIVES_SOURCE, entry);
 }
 
 bool launch_pass(struct machine *machine, const char *source, const char *entry, void *pass,
@@ -28,7 +26,7 @@ bool launch_pass(struct machine *machine, const char *source, const char *entry,
                           error);
 }
 
-#define DEFINE_PASS(name) PASS_RUNNER(name, SOURCE)
+#define DEFINE_PASS(name) PASS_RUNNER(name, PRIMITIVES_SOURCE)
 PASSES(DEFINE_PASS)
 
 /* CBLAS's interface is a standard, so building needs no header of it. */

@@ -6,6 +6,7 @@ kernel_sources += files(
   'launch.c',
   'reference.c',
   'slabs.c',
+  'sources.c',
   'temporaries.c',
   'variant.c',
 )

@@ -2,10 +2,9 @@
 #include <stdio.h>
 
 #include "../core/compiled.h"
-#include "reference/grid.h"
-#if ST_HAVE_CUDA
 #include "cuda/sources.h"
-#endif
+#include "reference/grid.h"
+#include "reference/sources.h"
 
 #define REQUIRE_FIELD(op, field)                                                                   \
     ((op)->field ? (void)0 : give_up("op %s needs .%s", (op)->name, #field))
@@ -53,33 +52,43 @@ static int assert_no_spills(const char *source)
     return count;
 }
 
-#if ST_HAVE_CUDA
-/* Whether the file is named as OP_PASS and OP_FORMULA take it, at the end of their arguments. */
-static bool has_passes(const struct embedded_file *file)
+static bool is_listed(const char *source, const struct kernel *passes, int count)
 {
-    char argument[NAME_CAPACITY];
-    snprintf(argument, sizeof argument, "\"%s\")", file->name);
-    for (const struct embedded_file *other = device_sources; other->name; ++other)
-        if (strstr(other->text, argument))
+    for (int i = 0; i < count; ++i)
+        if (strcmp(passes[i].source, source) == 0)
             return true;
     return false;
 }
-#endif
 
 static void every_reference_compiles_for_a_gpu_without_spills(void **state)
 {
     (void)state;
-    assert_true(assert_no_spills("reference/passes.cu") > 0);
-#if ST_HAVE_CUDA
+    assert_true(assert_no_spills(PRIMITIVES_SOURCE) > 0);
     bool met_the_example = false;
     for (const struct embedded_file *file = device_sources; file->name; ++file) {
-        if (!has_passes(file))
+        const struct kernel *beside = &(struct kernel){.source = file->name};
+        struct kernel passes[MAX_PASS_SOURCES];
+        if (!is_listed(file->name, passes, list_pass_sources(&beside, 1, passes)))
             continue;
         assert_true(assert_no_spills(file->name) > 0);
         met_the_example |= starts_with_word(file->name, "ops/soft_cap/");
     }
     assert_true(met_the_example);
-#endif
+}
+
+static void a_kernel_brings_only_its_own_ops_passes(void **state)
+{
+    (void)state;
+    if (!device_sources[0].name)
+        skip();
+    const struct kernel *launched = &(struct kernel){.source = "ops/delta_net/scan.cu"};
+    struct kernel passes[MAX_PASS_SOURCES];
+    const int count = list_pass_sources(&launched, 1, passes);
+    assert_true(is_listed(PRIMITIVES_SOURCE, passes, count));
+    assert_true(is_listed("ops/delta_net/reference_passes.h", passes, count));
+    assert_true(is_listed("ops/delta_net/reference_gradients.h", passes, count));
+    assert_false(is_listed(launched->source, passes, count));
+    assert_false(is_listed("ops/norm/reference_passes.h", passes, count));
 }
 
 int main(void)
@@ -87,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_op_has_the_required_fields),
         cmocka_unit_test(every_reference_compiles_for_a_gpu_without_spills),
+        cmocka_unit_test(a_kernel_brings_only_its_own_ops_passes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
