@@ -56,6 +56,10 @@ class Ring
         return advance();
     }
 
+    // For a consumer, on its stage. It passes at once, but is a loop, above which ptxas moves no
+    // wait.
+    void wait_again() const { full(next == 0 ? STAGES - 1 : next - 1).wait(lap ^ (next == 0)); }
+
     // For a whole consumer warp.
     void release(int stage) const
     {

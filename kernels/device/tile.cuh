@@ -28,6 +28,13 @@ struct SharedTile {
             map.load(address + byte * ROWS, row, col + byte / ELEMENT_BYTES, full, policy);
     }
 
+    static void load_into_l2(const TensorMap &map, int layer, int row)
+    {
+#pragma unroll
+        for (int byte = 0; byte < ROW_BYTES; byte += PANEL_BYTES)
+            map.load_into_l2(layer, row, byte / ELEMENT_BYTES);
+    }
+
     // As an operand whose k runs along the columns, or down the rows.
     auto by_cols() const
     {

@@ -56,6 +56,13 @@ struct alignas(64) TensorMap {
                      : "memory");
     }
 
+    // The same, but no further than L2.
+    void load_into_l2(int layer, int row, int col) const
+    {
+        asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(this),
+                     "r"(col), "r"(row), "r"(layer));
+    }
+
     // What lies outside the matrix is dropped.
     void store(SharedAddress from, int row, int col) const
     {
@@ -74,6 +81,17 @@ struct alignas(64) TensorMap {
                      : "memory");
     }
 };
+
+// A store that adds f32 to what is there, and needs no map. It is for a whole warp, of which one
+// lane asks. `bytes` is a multiple of 16, and nothing happens unless it is positive.
+inline void start_adding(float4 *to, SharedAddress from, int bytes)
+{
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; setp.gt.and.s32 p, %2, 0, p;"
+                 "@p cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;"
+                 "cp.async.bulk.commit_group; }" ::"l"(to),
+                 "r"(from), "r"(bytes)
+                 : "memory");
+}
 
 // Until all but this thread's last PENDING stores have read their shared memory.
 template <int PENDING>

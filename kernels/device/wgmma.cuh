@@ -73,8 +73,8 @@ template <element ELEMENT, int K>
 void pin(RegisterOperand<ELEMENT, K> &a)
 {
 #pragma unroll
-    for (auto &four : a.words)
-        asm volatile("" : "+r"(four[0]), "+r"(four[1]), "+r"(four[2]), "+r"(four[3])::"memory");
+    for (int i = 0; i < 4 * a.SLICES; ++i)
+        asm volatile("" : "+r"(a.words[i / 4][i % 4])::"memory");
 }
 
 template <class... Registers>

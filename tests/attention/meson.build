@@ -3,3 +3,7 @@ test('attention_check', executable('test_attention_check',
   include_directories: include_directories('../verify'),
   dependencies: [harness, cmocka],
 ), suite: 'attention', timeout: 240)
+
+test('attention_tuning', executable('test_attention_tuning', 'test_attention_tuning.c',
+  dependencies: [kernels, cmocka],
+), suite: 'attention')

@@ -105,7 +105,7 @@ sweeps:
     grad_matmuls: [low, bf16]
     stochastic_rounding: [false, true]
     rtn_grad_packs: [false, true]
-  - {op: attention, seq: 4096, heads: 2, head_dim: 128, precision: fp8, pass: fwd, variant: hopper}
+  - {op: attention, seq: 4096, heads: 2, head_dim: [64, 128], precision: [bf16, fp8], pass: fwd, variant: hopper}
   - {op: attention, cases: *attention, dkdv_scratch: fp32, variant: hopper}
   - {op: attention, cases: *attention, precision: bf16, exp: [quadratic, cubic], variant: hopper}
   - {op: attention, cases: *attention, precision: [bf16, fp8], variant: hopper, backward: single}

@@ -8,16 +8,25 @@ constexpr bool ADDS_DQ = GEOMETRY.adds_dq;
 constexpr bool MAKES_DS = GEOMETRY.makes_ds, MAKES_DV = GEOMETRY.makes_dv;
 constexpr bool SHARES_TILES = sums_share_tiles(GEOMETRY);
 
-// By keys: k, v, and k again. By queries: q and do.
+// By keys: k, v, and k again. By queries: q and do. Their address is settled, or the compiler would
+// keep every descriptor of theirs in registers throughout the loop.
 struct ResidentTiles {
     ScoreTile<ROWS> for_scores;
     ScoreTile<ROWS, !BY_KEYS> for_dp;
     SumTile<ROWS> for_dq;
 
     ResidentTiles(const Pipeline &pipeline, int slot)
-        : for_scores{pipeline.resident(slot)}, for_dp{for_scores.address + for_scores.BYTES},
+        : for_scores{settled(pipeline.resident(slot))}, for_dp{for_scores.address +
+                                                               for_scores.BYTES},
           for_dq{SHARES_TILES ? for_scores.address : for_dp.address + for_dp.BYTES}
     {
+    }
+
+    static void prefetch(const TensorMap &scores, const TensorMap &dp, int head, const Task &task)
+    {
+        ScoreTile<ROWS>::prefetch(scores, head, task.own, task.row);
+        if (MAKES_DS)
+            ScoreTile<ROWS>::prefetch(dp, head, task.own, task.row);
     }
 
     void fetch(const TensorMap &scores, const TensorMap &dp, const TensorMap &dq, int head,
@@ -63,19 +72,31 @@ struct StreamedTiles {
     }
 };
 
-// Calls visit(tile, query head). Every task starts at the last tile and goes through a group's
-// heads side by side, so that blocks which started together read the same tokens at about the same
-// time.
-template <class Visitor>
-void for_each_step(const workload &work, const Task &task, Visitor visit)
+inline int step_count(const workload &work, const Task &task)
 {
-    const int heads = BY_KEYS ? work.heads_per_task : 1;
-    const int first_head = task.head * heads, first_tile = task.tiles.first;
-    for (int tile = task.tiles.end - 1, member = 0; tile >= first_tile;) {
-        visit(tile, first_head + member);
-        if (++member == heads) {
+    return (task.tiles.end - task.tiles.first) * (BY_KEYS ? work.heads_per_task : 1);
+}
+
+// A task's steps. Every task starts at the last tile and goes through a group's heads side by side,
+// so that blocks which started together read the same tokens at about the same time.
+class Walk : public Step
+{
+  public:
+    Walk(const workload &work, const Task &task)
+        : Step{work, task, task.tiles.end - 1, task.head * (BY_KEYS ? work.heads_per_task : 1)}
+    {
+    }
+
+    void advance()
+    {
+        ++head, ++member;
+        if (!BY_KEYS || member == work.heads_per_task) {
+            head -= member;
             member = 0;
             --tile;
         }
     }
-}
+
+  private:
+    int member = 0;
+};

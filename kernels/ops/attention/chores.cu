@@ -69,12 +69,6 @@ inline void load_token(const view &x, int token, int col, float (&values)[8])
     unpack_bf16(token < 0 ? uint4{} : load_eight<true>(x, token, col), values);
 }
 
-inline uint4 pack_eight(const float (&values)[8])
-{
-    return {pack_bf16(values[0], values[1]), pack_bf16(values[2], values[3]),
-            pack_bf16(values[4], values[5]), pack_bf16(values[6], values[7])};
-}
-
 // The mean of each sample's rows. In f64, so that the order of the sum leaves no trace in f32.
 CHORE attention_mean(samples samples, const int32_t *cu_seqlens, view x, view means)
 {
@@ -119,7 +113,7 @@ CHORE attention_align(samples samples, const int32_t *cu_seqlens, view x, view m
         for (int i = 0; i < 8; ++i)
             if (means.data && place.token >= 0)
                 values[i] -= row_of<float>(means, place.sample)[col + i];
-        row_of<uint4>(aligned, padded)[col / 8] = pack_eight(values);
+        row_of<uint4>(aligned, padded)[col / 8] = pack_bf16(values);
     }
 }
 
@@ -210,12 +204,12 @@ CHORE attention_statistics(workload work, const int32_t *cu_seqlens, view o, vie
         row_of<float>(statistics, 2 * row.head + 1)[row.padded] = delta;
     }
 #pragma unroll
-    for (int i = threadIdx.x % 8; dq_sums.data && i < DIM / 4; i += 8)
-        row_of<float4>(dq_sums, row.head)[int64_t{row.padded} * (DIM / 4) + i] = {};
+    for (int i = threadIdx.x % 8 / 4; dq_sums.data && i < DIM / 16; i += 2)
+        row_of<float4>(dq_sums, row.head * (DIM / 16) + i)[4 * row.padded + threadIdx.x % 4] = {};
 }
 
-// A row of dq_sums is a head: for each 8 padded places, the DIM / 16 fragments of dq^T, each as its
-// 32 lanes' four values. A warp transposes those of 8 places.
+// A row of dq_sums is a strip of 16 of a head's dimensions: for each 8 padded places, a fragment of
+// dq^T, as its 32 lanes' four values. A warp transposes those of 8 places.
 CHORE attention_finish_dq(workload work, const int32_t *cu_seqlens, view dq_sums, view dq)
 {
     const uint32_t across = ceil_div(work.heads, HEADS_PER_DQ_BLOCK), warp = threadIdx.x / 32;
@@ -228,8 +222,7 @@ CHORE attention_finish_dq(workload work, const int32_t *cu_seqlens, view dq_sums
     float4 fragments[DIM / 16];
 #pragma unroll
     for (int i = 0; i < DIM / 16; ++i)
-        fragments[i] =
-            row_of<float4>(dq_sums, head)[(int64_t{octet} * (DIM / 16) + i) * 32 + lane_index()];
+        fragments[i] = row_of<float4>(dq_sums, head * (DIM / 16) + i)[32 * octet + lane_index()];
     store_bf16_row<DIM>(row_of<uint16_t>(dq, token) + head * work.head_dim,
                         token < 0 ? 0 : work.head_dim, [&](int i) {
                             const float4 four = fragments[i / 2];
@@ -263,7 +256,7 @@ CHORE attention_sum_group(workload work, view shares, view gradient)
         for (int i = 0; i < 8; ++i)
             totals[i] += values[i];
     }
-    row_of<uint4>(gradient, 0)[index] = pack_eight(totals);
+    row_of<uint4>(gradient, 0)[index] = pack_bf16(totals);
 }
 
 // Copies bf16 heads into longer ones, with zeros at the end, or into shorter. A thread for each

@@ -31,6 +31,11 @@ struct ScoreTile : SharedTile<multiplied_as(SCORES, GRADIENT), TOKENS, DIM> {
     {
         this->load(map, head, start_in(SCORES, sample) + token, 0, full);
     }
+
+    static void prefetch(const TensorMap &map, int head, sample sample, int token)
+    {
+        ScoreTile::load_into_l2(map, head, start_in(SCORES, sample) + token);
+    }
 };
 
 // The same for a product that contracts tokens. Quantized, such a tile lies transposed.
@@ -52,6 +57,10 @@ struct SumTile : SharedTile<multiplied_as(SUMS, GRADIENT), SUMS == BF16 ? TOKENS
         else
             return this->by_cols();
     }
+};
+
+struct Unprepared {
+    void operator()(const Task &) const {}
 };
 
 // A thread's view of the block's shared memory. A task travels with its resident tiles.
@@ -78,15 +87,16 @@ class Pipeline
 
     // For the producer: calls load(task, slot) for each task that it claims. The first is the
     // block's own number, and each later one is claimed only when needed, which keeps the blocks
-    // level.
-    template <class Load>
+    // level. foresee(task) comes before the wait for a free slot.
+    template <class Load, class Foresee = Unprepared>
     void produce(const workload &work, schedule_header *schedule, const int32_t *cu_seqlens,
-                 Load load)
+                 Load load, Foresee foresee = {})
     {
         const uint32_t entries = schedule->entries;
         for (uint32_t number = blockIdx.x; number < entries * work.heads;
              number = gridDim.x + atomicAdd(&schedule->claimed, 1)) {
             const Task task = task_at(work, schedule, cu_seqlens, entries, number, ROWS);
+            foresee(task);
             load(task, announce(task, resident_bytes(GEOMETRY)));
         }
         announce({-1}, 0);

@@ -67,8 +67,15 @@ PORTABLE_CONSTANT int statistics_bytes(struct geometry geometry)
     return geometry.by_keys ? 2 * geometry.tile * 4 : 0;
 }
 
+/* Whether a step's dq waits in shared memory for TMA to add it. At head_dim 256 there is no room.
+ */
+PORTABLE_CONSTANT bool has_outbox(struct geometry geometry)
+{
+    return geometry.adds_dq && geometry.head_dim < 256;
+}
+
 /* Shared memory holds, in this order: resident tiles, stages, two tiles of ds on their way to dq,
- * statistics, tasks and barriers. */
+ * the outbox, statistics, tasks and barriers. */
 PORTABLE_CONSTANT int stages_offset(struct geometry geometry)
 {
     return geometry.residents * resident_bytes(geometry);
@@ -79,10 +86,15 @@ PORTABLE_CONSTANT int exchange_offset(struct geometry geometry)
     return stages_offset(geometry) + geometry.stages * stage_bytes(geometry);
 }
 
-PORTABLE_CONSTANT int statistics_offset(struct geometry geometry)
+PORTABLE_CONSTANT int outbox_offset(struct geometry geometry)
 {
     const int tile = resident_rows(geometry) * geometry.tile * operand_bytes(geometry.sums);
     return exchange_offset(geometry) + (geometry.adds_dq ? 2 * tile : 0);
+}
+
+PORTABLE_CONSTANT int statistics_offset(struct geometry geometry)
+{
+    return outbox_offset(geometry) + has_outbox(geometry) * geometry.tile * geometry.head_dim * 4;
 }
 
 PORTABLE_CONSTANT int tasks_offset(struct geometry geometry)

@@ -53,46 +53,49 @@ class Statistics
         }
     }
 
-    // By keys, `streamed` has those of the tile's queries.
-
-    // Turns masked scores into p.
-    void exponentiate(Scores &scores, const Scales &scales, SharedAddress streamed) const
+    // Returns the statistic of the thread's score i. By keys, `streamed` has those of the tile's
+    // queries.
+    auto load(Statistic which, SharedAddress streamed) const
     {
-        for_each_score(OFFSET, streamed, [&](int i, float offset) {
-            scores[i] = power_of_two(fmaf(scores[i], scales.to_exponent, -offset));
-        });
-    }
-
-    // Turns dp into ds.
-    void differentiate(Scores &dp, const Scores &p, const Scales &scales,
-                       SharedAddress streamed) const
-    {
-        for_each_score(DELTA, streamed, [&](int i, float delta) {
-            dp[i] = p[i] * (SCORES == BF16 ? dp[i] - delta : fmaf(dp[i], scales.to_dp, -delta));
-            if (SUMS == E4M3)
-                dp[i] *= scales.ds.encode * scales.p.decode;
-        });
+        struct {
+            float2 pairs[TILE / 8];
+            float operator()(int i) const
+            {
+                const float2 pair = pairs[BY_KEYS ? i / 4 : 0];
+                return (BY_KEYS ? i % 2 : row_half(i)) ? pair.y : pair.x;
+            }
+        } loaded = {{{of_rows[which][0], of_rows[which][1]}}};
+#pragma unroll
+        for (int i = 0; i < TILE / 8 && BY_KEYS; ++i)
+            loaded.pairs[i] =
+                load_shared_pair(streamed + 4 * (which * TILE + score_col(4 * i) + lane_col()));
+        return loaded;
     }
 
   private:
-    // Calls visit(i, statistic) for each of the thread's scores.
-    template <class Visitor>
-    void for_each_score(Statistic which, SharedAddress streamed, Visitor visit) const
-    {
-#pragma unroll
-        for (int first = 0; first < TILE / 2; first += 4) {
-            float2 of_cols = {};
-            if (BY_KEYS)
-                of_cols =
-                    load_shared_pair(streamed + 4 * (which * TILE + score_col(first) + lane_col()));
-#pragma unroll
-            for (int i = first; i < first + 4; ++i)
-                visit(i, !BY_KEYS ? of_rows[which][row_half(i)] : i % 2 ? of_cols.y : of_cols.x);
-        }
-    }
-
-    float of_rows[2][2];
+    float of_rows[2][2] = {};
 };
+
+// Turns masked scores into p.
+template <class Offsets>
+void exponentiate(Scores &scores, const Scales &scales, Offsets offset)
+{
+#pragma unroll
+    for (int i = 0; i < TILE / 2; ++i)
+        scores[i] = power_of_two(fmaf(scores[i], scales.to_exponent, -offset(i)));
+}
+
+// Turns dp into ds.
+template <class Deltas>
+void differentiate(Scores &dp, const Scores &p, const Scales &scales, Deltas delta)
+{
+#pragma unroll
+    for (int i = 0; i < TILE / 2; ++i) {
+        dp[i] = p[i] * (SCORES == BF16 ? dp[i] - delta(i) : fmaf(dp[i], scales.to_dp, -delta(i)));
+        if (SUMS == E4M3)
+            dp[i] *= scales.ds.encode * scales.p.decode;
+    }
+}
 
 struct Step {
     const workload &work;

@@ -108,7 +108,7 @@ static struct launch launch_of(const struct job *job, enum element output)
                         {"ST_CONSUMERS", geometry->consumers},
                         {"ST_STAGES", geometry->stages},
                         {"ST_RESIDENTS", geometry->residents},
-                        {"ST_TURNS", !geometry->adds_dq && tuning_of(job->part)->turns == TURNS_ON},
+                        {"ST_TURNS", !geometry->forward || tuning_of(job->part)->turns == TURNS_ON},
                         {"ST_DITHERS_DQ",
                          geometry->adds_dq && attention_dithers(problem, DS_FOR_DQ)},
                     },
@@ -229,16 +229,19 @@ static bool add_stage(struct plan *plan, const struct part *part, enum stage sta
     return true;
 }
 
+/* See attention_finish_dq. */
+static buffer_id add_dq_sums(struct plan *plan, const struct problem *problem)
+{
+    const int64_t strips = attention_shape_of(problem)->heads * padded_head_dim(problem) / 16;
+    const int64_t places = padded_tokens(attention_samples(problem, false));
+    return plan_scratch(plan, "dq_sums", plain_tensor(F32, strips, 16 * places));
+}
+
 static bool add_backward(struct plan *plan, const struct part *part, struct error *error)
 {
-    const struct problem *problem = &part->problem;
     struct materials all = {0};
-    if (tuning_of(part)->backward == BACKWARD_SINGLE) {
-        const int64_t cols =
-            padded_tokens(attention_samples(problem, false)) * padded_head_dim(problem);
-        all.dq_sums = plan_scratch(plan, "dq_sums",
-                                   plain_tensor(F32, attention_shape_of(problem)->heads, cols));
-    }
+    if (tuning_of(part)->backward == BACKWARD_SINGLE)
+        all.dq_sums = add_dq_sums(plan, &part->problem);
     return open_backward(plan, part, &all, error) &&
            add_stage(plan, part, STAGE_DKDV, &all, error) &&
            add_stage(plan, part, STAGE_DV, &all, error) &&

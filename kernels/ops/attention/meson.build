@@ -27,6 +27,7 @@ device_sources += files(
   'frame.cuh',
   'geometry.h',
   'query_gradient.cuh',
+  'query_sums.cuh',
   'sums.cuh',
 )
 

@@ -203,6 +203,10 @@ const struct op attention_op = {
             "seq=150 heads=2 head_dim=20,64" EVERY_ROUNDING,
             "seq=150 heads=1 head_dim=64 exp=quadratic,cubic deterministic=true data=outliers",
             "seq=140 heads=2 kv_heads=1 head_dim=64,128 backward=single stochastic_rounding=true",
+            "seq=1,200 seq_kv=130 heads=4 kv_heads=2 head_dim=64,128,256 precision=bf16 "
+            "window=0,50 "
+            "backward=single",
+            "batch=2 seq=200 packed=1+0+130+69 heads=2 kv_heads=1 head_dim=80 backward=single",
             "seq=150 heads=2 head_dim=128 data=zeros,large",
             NULL,
         },
@@ -214,6 +218,7 @@ const struct op attention_op = {
             "batch=9 seq=2000 packed=random:9 heads=3 head_dim=128 backward=split,single",
             "seq=700 seq_kv=2300 heads=4 kv_heads=2 head_dim=256 "
             "backward=split,single" EVERY_ROUNDING,
+            "seq=8200 heads=3 kv_heads=1 head_dim=64,128 precision=bf16 backward=split,single",
             "seq=300,4200 seq_kv=9000 heads=2 head_dim=128 data=uniform,large",
             "batch=513 seq=128 heads=128 kv_heads=1 head_dim=256 precision=bf16",
             NULL,

@@ -91,7 +91,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         mask_bands(scores, work, task, now.tile);
 #pragma unroll
         for (int band = 0; band < BANDS; ++band)
-            of_queries.exponentiate(scores[band], scales, stage.statistics());
+            exponentiate(scores[band], scales, of_queries.load(OFFSET, stage.statistics()));
         handover.give(scores);
         BandWeights<false> p[BANDS];
 #pragma unroll
@@ -110,7 +110,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         for (int band = 0; band < BANDS; ++band) {
             const Task rows = band_of(task, band);
             const Step step = {work, rows, now.tile, first_head + now.member};
-            of_queries.differentiate(dp[band], p[band], scales, stage.statistics());
+            differentiate(dp[band], p[band], scales, of_queries.load(DELTA, stage.statistics()));
             ds[band].set(dp[band], scales.ds, dither.along_cols<DITHERS_DS>(DS_FOR_DK, step));
         }
         sums.add(ds, stage.for_sums(0));

@@ -41,8 +41,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         for (int band = 0; band < BANDS; ++band) {
             const Task rows = band_of(task, band);
             const Step step = {work, rows, now.tile, task.head};
-            of_queries[band].exponentiate(p[band], scales, 0);
-            of_queries[band].differentiate(dp[band], p[band], scales, 0);
+            exponentiate(p[band], scales, of_queries[band].load(OFFSET, 0));
+            differentiate(dp[band], p[band], scales, of_queries[band].load(DELTA, 0));
             ds[band].set(dp[band], scales.ds, dither.along_cols<DITHERS_DS>(DS_FOR_DQ, step));
         }
         sums.add(ds, stage.for_sums(0));

@@ -1,17 +1,20 @@
 // dq in the single pass. A block that works by keys has ds^T in registers, 64 keys to a warpgroup.
-// The warpgroups pool it in shared memory, each multiplies out half of dq^T = k^T ds^T, and that is
-// added to f32 sums in global memory, which keep the order of fragments (see chores.cu).
+// The warpgroups pool it in two tiles of shared memory, which they use in alternate steps, and each
+// multiplies out half of dq^T = k^T ds^T.
+//
+// When the first warpgroup's turn comes, the second is still making its ds. So the first lags, and
+// multiplies the step before. The turns are then all the synchronisation that the tiles need.
 #pragma once
 
-#include "ops/attention/backward_tiles.cuh"
+#include "ops/attention/query_sums.cuh"
 
 constexpr bool DITHERS_DQ = ST_DITHERS_DQ;
 
 class QueryGradient
 {
   public:
-    explicit QueryGradient(const Pipeline &pipeline)
-        : exchange{pipeline.at(exchange_offset(GEOMETRY))}
+    QueryGradient(const Pipeline &pipeline, const view &sums, const Walk &first)
+        : exchange(pipeline.at(exchange_offset(GEOMETRY))), sums(pipeline, sums, first, lags())
     {
     }
 
@@ -19,7 +22,7 @@ class QueryGradient
     void share(const Weights<true> &weights, const Scores &ds, tensor_scale whole,
                const Dither &dither, const Step &step)
     {
-        turn ^= 1;  // the other warpgroup may still be reading the last step's
+        newest ^= 1;
 #pragma unroll
         for (int slice = 0; slice < weights.SLICES; ++slice) {
             const uint32_t(&words)[4] = weights.words[slice];
@@ -27,8 +30,8 @@ class QueryGradient
                 share_fp8(words, slice);
             else
                 store_matrices(
-                    tile().at(16 * consumer_warp() + lane_index() % 16,
-                              2 * slice + lane_index() / 16),
+                    tile(newest).at(16 * consumer_warp() + lane_index() % 16,
+                                    2 * slice + lane_index() / 16),
                     SUMS == E2M1 ? nvfp4_along_keys(ds, slice, whole,
                                                     dither.along_rows<DITHERS_DQ>(DS_FOR_DQ, step))
                                  : uint4{words[0], words[1], words[2], words[3]});
@@ -36,61 +39,65 @@ class QueryGradient
         publish_shared_writes();
     }
 
+    // In a turn.
     void start(SumTile<ROWS> keys)
     {
         const SharedOperand<multiplied_as(SUMS, true), SUMS == E4M3, SUMS == E4M3 ? TILE : ROWS,
                             Tile::PANEL_BYTES>
-            ds{tile().address};
-        synchronize<1, 128 * CONSUMERS>();
-        wgmma_begin(sums);
+            ds{tile(newest ^ lags()).address};
+        wgmma_begin(part);
 #pragma unroll
-        for (int slab = 0; slab < SLABS; ++slab)
-            wgmma_over<SumTile<ROWS>::SLICES>(sums[slab],
-                                              keys.operand().from(first_dim() + 64 * slab),
-                                              ds.from(first_query()), false);
+        for (int slab = 0; slab < sums.SLABS; ++slab)
+            wgmma_over<SumTile<ROWS>::SLICES>(part[slab],
+                                              keys.operand().from(sums.first_dim() + 64 * slab),
+                                              ds.from(sums.first_query()), false);
         wgmma_commit();
     }
 
-    void add_to(const view &dq_sums, const Step &step, float factor)
+    // Once the product has landed.
+    void stow(float factor)
     {
-        wgmma_wait<0>(sums);
-        const int first = step.tile * TILE + first_query();
-        const int octet = (step.task.other.padded_start + first) / 8;
-        float4 *to = row_of<float4>(dq_sums, step.head) + int64_t{octet} * (DIM / 16 * 32) +
-                     (first_dim() / 16 + consumer_warp() % 4) * 32 + lane_index();
+        pin(part);
 #pragma unroll
-        for (int i = 0; i < SLABS * QUERIES / 8; ++i) {
-            const int slab = i / (QUERIES / 8), fragment = i % (QUERIES / 8);
-            float *four = sums[slab] + 4 * fragment;
-#pragma unroll
-            for (int j = 0; j < 4 && SUMS != BF16; ++j)
-                four[j] *= factor;
-            if (first + 8 * fragment < step.task.other.length)
-                add_to_global(to + (fragment * DIM / 16 + 4 * slab) * 32, four);
+        for (int i = 0; i < sums.SLABS * sums.QUERIES / 2 && SUMS != BF16; ++i)
+            part[i % sums.SLABS][i / sums.SLABS] *= factor;
+        sums.stow(part);
+    }
+
+    // After the turn, which it would only lengthen.
+    void send()
+    {
+        sums.send();
+    }
+
+    // After the task's last sums, the warpgroup that lags has a step left.
+    void finish(const ConsumerTurns &turns, SumTile<ROWS> keys, float factor)
+    {
+        send();
+        turns.wait();
+        if (lags()) {
+            newest ^= 1;
+            start(keys);
+            wgmma_wait<0>();
+            stow(factor);
+            send();
         }
+        turns.pass();
     }
 
   private:
-    // The warpgroups divide head_dim if there is enough of it, and else the queries.
-    static constexpr int SLABS = DIM == 256 ? 2 : 1, QUERIES = DIM == 64 ? TILE / 2 : TILE;
-    static_assert(!ADDS_DQ || (CONSUMERS == 2 && (DIM > 64 || TILE % 64 == 0)));
-
     // FP8 tensor cores cannot transpose, so there a row is a query and not a key.
     using Tile = SharedTile<multiplied_as(SUMS, true), SUMS == E4M3 ? TILE : ROWS,
                             SUMS == E4M3 ? ROWS : TILE>;
 
-    static int first_dim()
+    static int lags()
     {
-        return DIM == 64 ? 0 : consumer_warp() / 4 * (DIM / 2);
-    }
-    static int first_query()
-    {
-        return DIM == 64 ? consumer_warp() / 4 * QUERIES : 0;
+        return consumer_warp() < 4;
     }
 
-    Tile tile() const
+    Tile tile(int which) const
     {
-        return {exchange + turn * Tile::BYTES};
+        return {exchange + which * Tile::BYTES};
     }
 
     // Neighbouring rows trade words, so that each 16 bits hold two keys of one query, in the
@@ -107,7 +114,7 @@ class QueryGradient
             matrices[i] = __byte_perm(first, second, 0x5140);
             matrices[i + 1] = __byte_perm(first, second, 0x7362);
         }
-        store_matrices_transposed(tile().at(32 * slice + lane_index(), consumer_warp()),
+        store_matrices_transposed(tile(newest).at(32 * slice + lane_index(), consumer_warp()),
                                   {matrices[0], matrices[1], matrices[2], matrices[3]});
     }
 
@@ -139,6 +146,7 @@ class QueryGradient
     }
 
     const SharedAddress exchange;
-    int turn = 0;
-    float sums[SLABS][QUERIES / 2];
+    int newest = 0;
+    QuerySums sums;
+    QuerySums::Part part;
 };

@@ -43,11 +43,16 @@ class Sums
     {
         if (SUMS != E4M3 || ++steps % STEPS_BETWEEN_PROMOTIONS != 0)
             return;
-        if (steps > STEPS_BETWEEN_PROMOTIONS)
+        // Backward never scales, and so can add without waiting for loads.
+        const bool has_aside = steps > STEPS_BETWEEN_PROMOTIONS;
+        if (has_aside && GEOMETRY.forward)
             take_back();
 #pragma unroll
         for (int i = 0; i < DIM / 2; i += 4) {
-            place(i) = {values[i], values[i + 1], values[i + 2], values[i + 3]};
+            if (has_aside && !GEOMETRY.forward)
+                add_to_global(&place(i), values + i);
+            else
+                place(i) = {values[i], values[i + 1], values[i + 2], values[i + 3]};
             values[i] = values[i + 1] = values[i + 2] = values[i + 3] = 0;
         }
         aside_factors[0] = aside_factors[1] = 1;

@@ -23,8 +23,8 @@ const struct key attention_tuning_keys[] = {
     KEY_RANGE(struct attention_tuning, consumers, "forward's warpgroups, with 64 queries each", 2,
               3, .applies = with_forward),
     TILE_KEY(forward_tile, "keys in a step of forward", with_forward),
-    KEY_WORD(struct attention_tuning, turns,
-             "warpgroups take turns on the tensor cores, except in the single pass", turns_names),
+    KEY_WORD(struct attention_tuning, turns, "forward's warpgroups take turns on the tensor cores",
+             turns_names, .applies = with_forward),
     KEY_WORD(struct attention_tuning, backward,
              "dq from a kernel of its own, or added atomically in the one for dk and dv",
              backward_names, .applies = attention_has_backward),
@@ -62,16 +62,21 @@ static struct geometry outline(const struct problem *problem, const struct atten
     };
 }
 
+static bool fit_stages(struct geometry *geometry, const struct device *device, int residents,
+                       int least_stages)
+{
+    geometry->residents = residents;
+    for (geometry->stages = MAX_RING_STAGES; geometry->stages >= least_stages; --geometry->stages)
+        if (shared_bytes(*geometry) <= device->shared_bytes)
+            return true;
+    return false;
+}
+
 /* A second resident slot lets the next task's tiles arrive early, but streaming comes first. */
 static bool fit_rings(struct geometry *geometry, const struct device *device)
 {
-    const int least_stages = geometry->forward ? 4 : 2;
-    for (geometry->residents = 2; geometry->residents > 0; --geometry->residents)
-        for (geometry->stages = MAX_RING_STAGES; geometry->stages >= least_stages;
-             --geometry->stages)
-            if (shared_bytes(*geometry) <= device->shared_bytes)
-                return true;
-    return false;
+    return fit_stages(geometry, device, 2, geometry->forward ? 4 : 3) ||
+           fit_stages(geometry, device, 1, geometry->forward ? 4 : 2);
 }
 
 static bool fit(struct geometry *geometry, const struct device *device, int64_t tile,
@@ -121,32 +126,66 @@ bool stage_geometry(const struct problem *problem, const struct device *device,
     return fit(geometry, device, tile, error);
 }
 
+static int64_t mean_length(const struct problem *problem, bool of_keys)
+{
+    const struct samples samples = attention_samples(problem, of_keys);
+    return samples.tokens / samples.count;
+}
+
+/* Where the products are quick, a third warpgroup keeps the exponential units busier. In short
+ * samples its taller tile wastes too much on the diagonal. */
+static bool wants_third_consumer(const struct problem *problem)
+{
+    const int64_t length = mean_length(problem, false);
+    if (padded_head_dim(problem) == 64)
+        return !in_nvfp4(problem) && length >= 2048;
+    return padded_head_dim(problem) == 128 && in_fp8(problem) && length >= 4096;
+}
+
 static void complete_forward(const struct problem *problem, const struct device *device,
                              struct attention_tuning *tuning)
 {
-    const int head_dim = padded_head_dim(problem);
-    /* Where the products are quick, a third warpgroup keeps the exponential units busier. In short
-     * samples its taller tile wastes too much on the diagonal, unless they are very quick. */
-    const struct samples samples = attention_samples(problem, false);
-    const bool softmax_bound = head_dim == 64 ? !in_nvfp4(problem)
-                                              : head_dim == 128 && in_fp8(problem) &&
-                                                    samples.tokens / samples.count >= 4096;
     if (!tuning->consumers)
-        tuning->consumers = softmax_bound ? 3 : 2;
+        tuning->consumers = wants_third_consumer(problem) ? 3 : 2;
     if (!tuning->forward_tile)
         tuning->forward_tile = largest_tile(outline(problem, tuning, STAGE_FORWARD), device, 128);
+    /* Two warpgroups at head_dim 64 have too little to multiply to fill each other's turns. */
+    const bool fills_turns = padded_head_dim(problem) > 64 || tuning->consumers > 2;
     if (!tuning->turns)
-        tuning->turns = problem->precision == PRECISION_BF16 ? TURNS_ON : TURNS_OFF;
+        tuning->turns = problem->precision == PRECISION_BF16 && fills_turns ? TURNS_ON : TURNS_OFF;
 }
 
-/* The single pass and rounding to NVFP4 need registers beyond what the budget counts. */
+/* The single pass saves two products of seven, but must clear and convert f32 sums of dq, and has
+ * only the tasks by keys to share out. It pays in bf16 where a query sees enough keys. Three times
+ * as many are needed if the sums leave L2: if a mask puts the blocks out of step, and what a key
+ * head streams does not fit there. */
+static bool single_pass_pays(const struct problem *problem, const struct device *device)
+{
+    const struct attention_shape *shape = attention_shape_of(problem);
+    const int64_t head_dim = padded_head_dim(problem);
+    const int64_t tasks = attention_samples(problem, true).tokens / 128 * shape->kv_heads;
+    if (problem->precision != PRECISION_BF16 || attention_recipe_of(problem)->deterministic ||
+        head_dim > 128 || tasks < 2 * (int64_t)device->multiprocessors)
+        return false;
+
+    const int64_t keys = mean_length(problem, true) / (shape->causal ? 2 : 1);
+    const int64_t seen = shape->window ? smaller(keys, shape->window) : keys;
+    const int64_t streamed_bytes =
+        mean_length(problem, false) * (shape->heads / shape->kv_heads) * head_dim * 8;
+    const bool stays_in_l2 =
+        (!shape->causal && !shape->window) || streamed_bytes <= device->l2_bytes / 3;
+    return seen >= (stays_in_l2 ? 16 : 48) * head_dim;
+}
+
+/* The single pass and rounding to NVFP4 need registers beyond what the budget counts. At head_dim
+ * 128, a tile of 80 would waste more at a diagonal than it saves. */
 static int64_t most_dkdv_tile(const struct problem *problem, const struct attention_tuning *tuning)
 {
     const int head_dim = padded_head_dim(problem);
-    if (attention_dithers(problem, P_FOR_DV) && head_dim > 64)
+    if ((attention_dithers(problem, P_FOR_DV) && head_dim > 64) ||
+        (tuning->backward == BACKWARD_SINGLE && head_dim == 256))
         return 32;
-    if (attention_dithers(problem, DS_FOR_DK) ||
-        (tuning->backward == BACKWARD_SINGLE && head_dim > 64))
+    if (attention_dithers(problem, DS_FOR_DK) || head_dim == 128)
         return 64;
     return in_nvfp4(problem) ? 96 : 128;
 }
@@ -154,8 +193,10 @@ static int64_t most_dkdv_tile(const struct problem *problem, const struct attent
 static void complete_backward(const struct problem *problem, const struct device *device,
                               struct attention_tuning *tuning)
 {
+    /* A dq_tile asks for the split. */
     if (!tuning->backward)
-        tuning->backward = BACKWARD_SPLIT;
+        tuning->backward = !tuning->dq_tile && single_pass_pays(problem, device) ? BACKWARD_SINGLE
+                                                                                 : BACKWARD_SPLIT;
     if (!tuning->dkdv_tile)
         tuning->dkdv_tile = largest_tile(outline(problem, tuning, STAGE_DKDV), device,
                                          most_dkdv_tile(problem, tuning));
