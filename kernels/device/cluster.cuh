@@ -34,13 +34,27 @@ void share_with_cluster(float *slot, float value)
     }
 }
 
-// For all threads of a cluster of any size: __syncthreads across its blocks.
+// For all running threads of a cluster of any size: __syncthreads across its blocks.
 inline void synchronize_cluster(int blocks)
 {
     if (blocks == 1)
         __syncthreads();
     else
         asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+}
+
+// The same place in another block of the cluster, for `store_in_cluster`.
+inline SharedAddress in_block(int rank, SharedAddress address)
+{
+    asm volatile("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+    return address;
+}
+
+inline void store_in_cluster(SharedAddress address, const float *four)
+{
+    asm volatile("st.shared::cluster.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address), "f"(four[0]),
+                 "f"(four[1]), "f"(four[2]), "f"(four[3])
+                 : "memory");
 }
 
 // From the same place in another block of the cluster, or in this one.

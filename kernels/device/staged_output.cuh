@@ -13,32 +13,20 @@ class StagedOutput
   public:
     static constexpr int PANEL_COLS = 64, PANEL_BYTES = 16 * 128;
 
-    // The 16x64 as bf16, in the order that stmatrix takes: two fragments to a uint4.
-    struct Panel {
-        uint4 matrices[PANEL_COLS / 16];
-
-        void set(const Fragment &fragment)
-        {
-            const int index = fragment.index % (PANEL_COLS / 8);
-            uint4 &pair = matrices[index / 2];
-            (index % 2 ? pair.z : pair.x) = fragment.pair(0);
-            (index % 2 ? pair.w : pair.y) = fragment.pair(1);
-        }
-    };
-
     StagedOutput(const TensorMap &map, SharedAddress all_panels, int warp)
         : map(map), panels(all_panels + warp * PANELS * PANEL_BYTES)
     {
     }
 
-    void write(const Panel &panel, int row, int col)
+    // 16x64 of bf16, in the order that stmatrix takes: a uint4 for each two fragments.
+    void write(const uint4 *squares, int row, int col)
     {
         take_next_panel();
 #pragma unroll
         for (int i = 0; i < PANEL_COLS / 16; ++i)
             store_matrices(staging() +
                                swizzled_offset(lane_index() % 16, 2 * i + lane_index() / 16),
-                           panel.matrices[i]);
+                           squares[i]);
         if (publish())
             map.store(staging(), row, col);
     }

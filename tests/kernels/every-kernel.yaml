@@ -26,6 +26,19 @@ sweeps:
       - {m: 384, n: 11264}
       - {m: 384, n: 256}
       - {m: 4096, n: 4095}
+  - op: gemm  # tiles that end inside a panel or are only partly held, and splits of k
+    variant: hopper
+    m: 4096
+    n: 4096
+    k: 4096
+    cases:
+      - {precision: bf16, layout: nn, tile_n: 240}
+      - {precision: bf16, layout: tn, tile_n: 320}
+      - {precision: bf16, tile_m: 256, tile_n: 176}
+      - {precision: fp8, scaling: row, fast_accum: true, tile_m: 256, tile_n: 192}
+      - {precision: fp8, scaling: row, fast_accum: false, tile_n: 176}
+      - {precision: bf16, layout: tn, tile_n: 192, split_k: 3}
+      - {precision: fp8, scaling: block, tile_n: 256, split_k: 2}
   - {op: gemm, variant: cublaslt, m: 256, n: 256, k: 256}  # the kernels around the library
   - op: gemm  # the narrow kernel
     variant: hopper

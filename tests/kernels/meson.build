@@ -1,4 +1,4 @@
-foreach name : ['attention_work', 'layer_plans', 'narrow', 'portable', 'tile_order']
+foreach name : ['attention_work', 'hopper', 'layer_plans', 'narrow', 'portable', 'tile_order']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [kernels, cmocka]))
 endforeach
 

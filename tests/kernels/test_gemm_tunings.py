@@ -37,6 +37,19 @@ def test_every_tile_is_right_or_says_why_it_cannot_be(rows_of, recipes):
 
 
 @pytest.mark.gpu
+def test_a_tile_may_end_inside_a_panel(rows_of):
+    rows = rows_of(*RAGGED, "precision=bf16", "layout=nt,tn", "variant=hopper", "tile_n=80,176,224")
+    assert [row["status"] for row in rows] == ["ok"] * 6
+
+
+@pytest.mark.gpu
+def test_the_main_kernel_is_right_at_any_split(rows_of):
+    shape = ["m=264", "n=392", "k=1160", "precision=bf16,fp8", "scaling=block"]
+    rows = rows_of(*shape, "variant=hopper", "tile_n=256", "split_k=2,3,7,8")
+    assert [row["status"] for row in rows] == ["ok"] * 8
+
+
+@pytest.mark.gpu
 def test_stages_and_tile_order_change_no_bit(rows_of):
     rows = rows_of(
         *RAGGED,

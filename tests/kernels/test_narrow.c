@@ -86,7 +86,7 @@ static void check_default(enum precision precision, struct gemm_shape shape)
     assert_in_range(launch->cluster, 1, MAX_SPLIT);
 
     const int64_t resident = (plan->device.shared_bytes + 1024) / (launch->shared_bytes + 1024);
-    assert_true(resident >= 2);
+    assert_true(resident >= 2 || launch->blocks <= plan->device.multiprocessors);
     if (launch->cluster > 1)
         assert_true(launch->blocks <= resident * plan->device.multiprocessors);
     /* Splits are powers of two, so 128 blocks count as filling the 132 SMs. */
@@ -104,7 +104,9 @@ static void default_blocks_fill_the_card_and_split_only_to_do_so(void **state)
             /* Beside 128, a side longer than 16 for each SM goes to the main kernel. */
             const int64_t a = thin[i % 6], b = smaller(wide[i / 6 % 3], a > 64 ? 2112 : INT32_MAX);
             check_default(precision, (struct gemm_shape){.m = a, .n = b, .k = k[i / 18]});
-            check_default(precision, (struct gemm_shape){.m = b, .n = a, .k = k[i / 18]});
+            /* In bf16 so does one beside 64 columns. */
+            const int64_t rows = precision == PRECISION_BF16 && a == 64 ? smaller(b, 2112) : b;
+            check_default(precision, (struct gemm_shape){.m = rows, .n = a, .k = k[i / 18]});
         }
 }
 
@@ -123,10 +125,12 @@ static void a_tuning_overrules_the_shape(void **state)
     const struct gemm_shape summed = {
         .m = 16, .n = 4096, .k = 4096, .layout = LAYOUT_TN, .row_sums = true};
     assert_kernel(square, (struct gemm_tuning){0}, "gemm_hopper");
+    assert_kernel((struct gemm_shape){.m = 8192, .n = 64, .k = 4096}, (struct gemm_tuning){0},
+                  "gemm_hopper");
     assert_kernel(summed, (struct gemm_tuning){0}, "gemm_hopper");
     assert_kernel(thin, (struct gemm_tuning){.loop.tile_m = 128}, "gemm_hopper");
     assert_kernel(square, (struct gemm_tuning){.loop.tile_n = 32}, "gemm_narrow");
-    assert_kernel(square, (struct gemm_tuning){.split_k = 3}, "gemm_narrow");
+    assert_kernel(square, (struct gemm_tuning){.loop.split_k = 3}, "gemm_narrow");
 }
 
 static void assert_declined(enum precision precision, struct gemm_shape shape,
@@ -146,10 +150,10 @@ static void what_cannot_run_says_why(void **state)
                     (struct gemm_tuning){0}, "k=100 is not a multiple of 8");
     assert_declined(PRECISION_BF16, thin,
                     (struct gemm_tuning){.loop = {.tile_m = 16, .tile_n = 32}}, "not 32");
-    assert_declined(PRECISION_BF16, thin, (struct gemm_tuning){.loop.band = 2, .split_k = 2},
+    assert_declined(PRECISION_BF16, thin, (struct gemm_tuning){.loop.band = 2, .step_bytes = 128},
                     "no cluster, order or band");
     assert_declined(PRECISION_FP8, thin,
-                    (struct gemm_tuning){{.tile_m = 128, .tile_n = 128}, .split_k = 1},
+                    (struct gemm_tuning){.loop = {.tile_m = 128, .tile_n = 128, .split_k = 1}},
                     "registers");
     assert_declined(PRECISION_NVFP4, thin,
                     (struct gemm_tuning){.loop.stages = 8, .step_bytes = 512}, "shared memory");

@@ -13,10 +13,9 @@ static_assert(TILE_M == HANDED_ROWS && TILE_N == HANDED_COLS && PAIRED == (GATED
 
 inline void consume(Gemm &gemm, Handover &handover, HandedTile tile)
 {
-    const SharedAddress corner =
-        tile.at(Gemm::warp_row() + lane_index() % 16, lane_index() / 16 * 8);
+    const SharedAddress corner = tile.at(gemm.warp_row + lane_index() % 16, lane_index() / 16 * 8);
     for_each_tile(gemm.sizes, [&](int tile_row, TileColumns columns) {
-        const int row = tile_row + Gemm::warp_row();
+        const int row = tile_row + gemm.warp_row;
         Sums sums;
         gemm.multiply(sums, row, columns);
         const auto apply = gemm.epilogue().prepare<TILE_N>(row, columns);
@@ -36,7 +35,7 @@ inline void consume(Gemm &gemm, Handover &handover, HandedTile tile)
 
 inline void finish(const gemm_sizes &sizes, Handover &handover, Finisher finisher)
 {
-    for_each_tile(sizes, [&](int row, TileColumns columns) {
+    for_each_tile<1>(sizes, [&](int row, TileColumns columns) {
         finisher.finish_tile(row, columns.first, [&] { handover.wait_until_full(); });
         handover.hand_back();
     });

@@ -37,7 +37,7 @@ class Columns
     Columns(Vector<T> vector, TileColumns columns)
     {
 #pragma unroll
-        for (int i = 0; i < COLS / 32; ++i)
+        for (int i = 0; i < COUNT; ++i)
             mine[i] = vector[columns[32 * i] + lane_index()];
     }
 
@@ -49,7 +49,9 @@ class Columns
     }
 
   private:
-    T mine[COLS / 32];
+    static constexpr int COUNT = (COLS + 31) / 32;
+
+    T mine[COUNT];
 };
 
 struct Unchanged {

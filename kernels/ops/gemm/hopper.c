@@ -6,10 +6,9 @@ static const char *const eviction_names[] = {"auto", "normal", "first", NULL};
 
 static const struct key tuning_keys[] = {
     KEY_CHOICE(struct loop_tuning, tile_m, "rows of c per block", 16, 32, 64, 128, 256),
-    KEY_CHOICE(struct loop_tuning, tile_n, "columns of c per block", 16, 32, 64, 128, 192, 256),
+    KEY_CHOICE(struct loop_tuning, tile_n, "columns of c per block", 16, 32, LOOP_TILE_WIDTHS),
     LOOP_TUNING_KEYS,
-    KEY_RANGE(struct gemm_tuning, split_k, "narrow kernel: blocks that divide a tile's k", 1,
-              MAX_SPLIT),
+    KEY_RANGE(struct loop_tuning, split_k, "blocks that divide a tile's k", 1, MAX_SPLIT),
     KEY_CHOICE(struct gemm_tuning, step_bytes, "narrow kernel: bytes of k in a stage", 128, 256,
                512),
     KEY_WORD(struct gemm_tuning, eviction, "narrow kernel: how soon the wide operand leaves L2",
@@ -25,11 +24,12 @@ static bool stores_through_tma(const struct gemm_shape *shape)
 
 static struct loop_user loop_user_for(const struct gemm_shape *shape)
 {
+    const int panel_bytes = stores_through_tma(shape) ? OUTPUT_PANEL_BYTES : 0;
     return (struct loop_user){
         .source = "ops/gemm/hopper.cu",
         .entry = "gemm_hopper",
-        .output_bytes = (stores_through_tma(shape) ? OUTPUT_PANEL_BYTES : 0) +
-                        (shape->row_sums ? ONES_BYTES : 0),
+        .output_bytes = 2 * panel_bytes + (shape->row_sums ? ONES_BYTES : 0),
+        .spareable_bytes = panel_bytes,
     };
 }
 
@@ -56,12 +56,15 @@ static bool is_worth_trying(const struct problem *problem, const struct device *
     const struct gemm_tuning *tuning = values;
     const struct loop_tuning *loop = &tuning->loop;
     const struct gemm_shape *shape = gemm_shape_of(problem);
+    const struct loop_user user = loop_user_for(shape);
     const bool is_main = loop->cluster != 0;
     switch (field) {
     case offsetof(struct loop_tuning, tile_m):
         return is_snug(loop->tile_m, shape->m, 128);
     case offsetof(struct loop_tuning, tile_n):
-        return is_snug(loop->tile_n, shape->n, 128);
+        return is_snug(loop->tile_n, shape->n, 128) &&
+               (loop->tile_n < PANEL_WIDTH ||
+                loop_tile_is_worth_trying(problem, device, &user, loop));
     case offsetof(struct loop_tuning, stages):
         return loop->stages != 0;
     case offsetof(struct loop_tuning, cluster):
@@ -71,8 +74,9 @@ static bool is_worth_trying(const struct problem *problem, const struct device *
         return is_main == (loop->order != 0);
     case offsetof(struct loop_tuning, band):
         return is_main ? is_snug(loop->band, loop_band_breadth(problem, loop), 1) : !loop->band;
-    case offsetof(struct gemm_tuning, split_k):
-        return is_main ? !tuning->split_k : narrow_split_is_worth_trying(problem, device, tuning);
+    case offsetof(struct loop_tuning, split_k):
+        return is_main ? loop_split_is_worth_trying(problem, device, loop)
+                       : narrow_split_is_worth_trying(problem, device, tuning);
     case offsetof(struct gemm_tuning, step_bytes):
         return is_main == !tuning->step_bytes;
     default:
@@ -122,7 +126,7 @@ static bool emit_main(struct plan *plan, const struct part *part, struct error *
 static bool emit_forward(struct plan *plan, const struct part *part, struct error *error)
 {
     const struct gemm_tuning *tuning = (const struct gemm_tuning *)&part->choice.tuning;
-    return tuning->split_k ? narrow_emit(plan, part, error) : emit_main(plan, part, error);
+    return tuning->step_bytes ? narrow_emit(plan, part, error) : emit_main(plan, part, error);
 }
 
 const struct variant gemm_hopper = {

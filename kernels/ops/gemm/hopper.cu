@@ -7,42 +7,75 @@ constexpr bool ADDEND = ST_ADDEND, ROW_SUMS = ST_ROW_SUMS;
 constexpr int PRODUCER_REGISTERS = 24, CONSUMER_REGISTERS = 240;
 static_assert(PRODUCER_REGISTERS + CONSUMERS * CONSUMER_REGISTERS <= 504, "the block's pool");
 
-using Output = StagedOutput<OUTPUT_PANELS_PER_WARP>;
+using Output = StagedOutput<(GEOMETRY.output_bytes >= 2 * OUTPUT_PANEL_BYTES ? 2 : 1)>;
 
-// A warp's share of a finished tile, as bf16 in registers, and its way out through TMA.
+// Where a tile is not a whole number of panels wide, the last one overlaps its neighbour.
+constexpr int PANELS_ACROSS = (TILE_N + PANEL_WIDTH - 1) / PANEL_WIDTH;
+constexpr int PANELS = SLABS * PANELS_ACROSS;
+
+// A warp's share of a finished tile, as bf16 in registers, and its way out through TMA. The last
+// HELD panels wait, and leave at even intervals while the next tile is multiplied. All SMs finish
+// their tiles together, and if they wrote them at once, the stores would hold up their warps.
+template <int HELD>
 class FinishedTile
 {
   public:
-    using Panel = Output::Panel;
-    static constexpr int ACROSS = TILE_N / PANEL_WIDTH, PANELS = SLABS * ACROSS;
-
-    explicit FinishedTile(Output &output) : output(output) {}
+    FinishedTile(Output &output, int steps) : output(output), interval(max(steps / (HELD + 1), 1))
+    {
+    }
 
     void move_to(int first_row, int first_col)
     {
         row = first_row;
         col = first_col;
+        next = PANELS - HELD;
+        due = interval - 1;
     }
 
+    // The fragments must come in order.
     void set(int slab, const Fragment &fragment)
     {
-        panels[slab * ACROSS + fragment.index * 8 / PANEL_WIDTH].set(fragment);
+        uint4 &square = squares[slab][fragment.index / 2];
+        (fragment.index % 2 ? square.z : square.x) = fragment.pair(0);
+        (fragment.index % 2 ? square.w : square.y) = fragment.pair(1);
+
+        const int cols = 8 * (fragment.index + 1);
+        const int panel = slab * PANELS_ACROSS + (cols - 1) / PANEL_WIDTH;
+        if ((cols % PANEL_WIDTH == 0 || cols == TILE_N) && panel < PANELS - HELD)
+            write(panel);
     }
 
-    void write_panels(int first, int end)
+    void write_if_due(int step)
     {
+        if (HELD > 0 && step == due) {
+            write_held(next + 1);
+            due += interval;
+        }
+    }
+
+    void write_held(int end = PANELS)
+    {
+        if (next >= PANELS)
+            return;
 #pragma unroll
-        for (int i = 0; i < PANELS; ++i)
-            if (row != NOWHERE && first <= i && i < end)
-                output.write(panels[i], row + i / ACROSS * 64, col + i % ACROSS * PANEL_WIDTH);
+        for (int panel = PANELS - HELD; panel < PANELS; ++panel)
+            if (next <= panel && panel < end)
+                write(panel);
+        next = end;
     }
 
   private:
-    static constexpr int NOWHERE = -1;
+    void write(int panel)
+    {
+        const int slab = panel / PANELS_ACROSS;
+        const int offset = min(panel % PANELS_ACROSS * PANEL_WIDTH, TILE_N - PANEL_WIDTH);
+        output.write(&squares[slab][offset / 16], row + 64 * slab, col + offset);
+    }
 
     Output &output;
-    Panel panels[PANELS];
-    int row = NOWHERE, col = 0;
+    const int interval;
+    uint4 squares[SLABS][TILE_N / 16];
+    int row = 0, col = 0, next = PANELS, due = 0;
 };
 
 // The sums of a's rows are its product with a matrix of ones, made along with the first column of
@@ -60,12 +93,12 @@ class RowSums
 
     RowSums() { pin(sums); }
 
-    void multiply(const Stage &stage)
+    void multiply(const Stage &stage, int first_row)
     {
 #pragma unroll
         for (int slab = 0; slab < SLABS; ++slab)
-            wgmma_over<STEP_BYTES / WGMMA_K_BYTES>(
-                sums[slab], stage.a.from(Gemm::first_row() + 64 * slab), ones(), true);
+            wgmma_over<STEP_BYTES / WGMMA_K_BYTES>(sums[slab], stage.a.from(first_row + 64 * slab),
+                                                   ones(), true);
     }
 
     void store(uint16_t *row_sums, int first_row, int rows)
@@ -88,27 +121,26 @@ class RowSums
     float sums[SLABS][4] = {};
 };
 
-// Where the registers allow, a finished tile waits in them and leaves a panel at a time during the
-// next tile's first steps, so that the tensor cores stand still only for the epilogue's arithmetic.
+// As many as the registers allow. What ptxas needs for addresses and early loads was found by
+// trial.
 template <class Prepared>
-constexpr bool writes_late()
+constexpr int held_panels()
 {
-    constexpr int HELD = FinishedTile::PANELS * sizeof(FinishedTile::Panel) / 4;
-    constexpr int PREPARED = SLABS * sizeof(Prepared) / 4, ADDRESSES = ROW_SUMS || ADDEND ? 42 : 36;
-    return STAGED_OUTPUT && !ACCUMULATE && !PROMOTE &&
-           accumulator_registers(GEOMETRY, false) + HELD + PREPARED + ADDRESSES <=
-               CONSUMER_REGISTERS;
+    constexpr int PREPARED = SLABS * sizeof(Prepared) / 4;
+    constexpr bool HAS_TWO_TERMS = B_BLOCKING == PER_ROW && (BIAS || ADDEND);
+    constexpr int ADDRESSES = 36 + 6 * ROW_SUMS + 44 * ADDEND + 12 * HAS_TWO_TERMS;
+    constexpr int SPARE =
+        CONSUMER_REGISTERS - accumulator_registers(GEOMETRY, false) - PREPARED - ADDRESSES;
+    if (!STAGED_OUTPUT || ACCUMULATE || PROMOTE || SPLIT > 1 || SPARE < 0)
+        return 0;
+    return SPARE / (PANEL_WIDTH / 4) < PANELS ? SPARE / (PANEL_WIDTH / 4) : PANELS;
 }
 
-template <bool WRITES_LATE, class Base>
+template <class Finished, class Base>
 struct Extras : Base {
-    FinishedTile &previous;
+    Finished &previous;
 
-    void in_shadow(int step)
-    {
-        if (WRITES_LATE && step < FinishedTile::PANELS)
-            previous.write_panels(step, step + 1);
-    }
+    void in_shadow(int step) { previous.write_if_due(step); }
 };
 
 // Each element has one writer; the atomic addition only spares waiting for the old value.
@@ -126,27 +158,28 @@ void consume(Gemm &gemm, const Epilogue &epilogue, const TensorMap &c_map, const
              uint16_t *row_sums)
 {
     using Prepared = decltype(epilogue.template prepare<TILE_N>(0, {}));
-    constexpr bool WRITES_LATE = writes_late<Prepared>();
-    Output output(c_map, Gemm::output_area(), Gemm::warp());
-    FinishedTile finished(output);
+    using Finished = FinishedTile<held_panels<Prepared>()>;
+    Output output(c_map, Gemm::output_area(), gemm.warp);
+    Finished finished(output, gemm.sizes.steps);
 
     for_each_tile(gemm.sizes, [&](int tile_row, TileColumns columns) {
-        const int row = tile_row + Gemm::warp_row();
+        const int row = tile_row + gemm.warp_row;
         const Prepared apply[] = {
             epilogue.template prepare<TILE_N>(row, columns),
             epilogue.template prepare<TILE_N>(row + 64, columns)};  // if SLABS > 1
 
         Sums sums;
         if (ROW_SUMS && columns.first == 0) {
-            Extras<WRITES_LATE, RowSums> extras{RowSums(), finished};
+            Extras<Finished, RowSums> extras{RowSums(), finished};
             gemm.multiply(sums, row, columns, extras);
             extras.store(row_sums, row, gemm.sizes.m);
         } else {
-            gemm.multiply(sums, row, columns, Extras<WRITES_LATE, NoExtras>{{}, finished});
+            gemm.multiply(sums, row, columns, Extras<Finished, NoExtras>{{}, finished});
         }
-        if (WRITES_LATE && gemm.sizes.steps < FinishedTile::PANELS)
-            finished.write_panels(gemm.sizes.steps, FinishedTile::PANELS);
+        if (!gemm.gather(sums))
+            return;
 
+        finished.write_held();
         finished.move_to(row, columns.first);
 #pragma unroll
         for (int i = 0; i < SLABS * TILE_N / 8; ++i) {
@@ -154,19 +187,15 @@ void consume(Gemm &gemm, const Epilogue &epilogue, const TensorMap &c_map, const
             Fragment fragment =
                 fragment_of(sums[slab], i % (TILE_N / 8), row + 64 * slab, columns.first);
             apply[slab](fragment);
-            if (!STAGED_OUTPUT) {
+            if (!STAGED_OUTPUT)
                 store(c, fragment);
-            } else if (ACCUMULATE) {
+            else if (ACCUMULATE)
                 output.add(fragment);
-            } else {
+            else
                 finished.set(slab, fragment);
-                if (!WRITES_LATE && i % 8 == 7)
-                    finished.write_panels(i / 8, i / 8 + 1);
-            }
         }
     });
-    if (WRITES_LATE)
-        finished.write_panels(0, FinishedTile::PANELS);
+    finished.write_held();
     output.finish();
 }
 

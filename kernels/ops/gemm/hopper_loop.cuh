@@ -6,10 +6,9 @@
 #pragma once
 
 #include "ops/gemm/coefficients.h"
-#include "ops/gemm/hopper_stages.cuh"
+#include "ops/gemm/hopper_split.cuh"
 
 constexpr bool PROMOTE = ST_PROMOTE, DECODED = ST_DECODED, SCALED = ST_SCALED, BIAS = ST_BIAS;
-constexpr int SLABS = TILE_M / CONSUMERS / 64;  // of 64 rows, for each consumer
 constexpr int CHUNK_N = chunk_cols(GEOMETRY, PROMOTE);
 
 static_assert(PROMOTE || !BLOCK_SCALES, "block scales are applied as sums are promoted");
@@ -17,17 +16,63 @@ static_assert(B_BLOCKING != PER_128X128 || 128 % CHUNK_N == 0, "a chunk has one 
 
 using Sums = float[SLABS][TILE_N / 2];
 
-// One stage's product of 64 rows of a, from `row`, and as many columns of b as `sums` has.
+// A stage's product of 64 rows of a and as many columns of b as `sums` has. That takes two wgmmas
+// across where they are more than 256.
+template <int COUNT, class A, class B>
+void multiply_across(float (&sums)[COUNT], A a, B b, bool add)
+{
+    constexpr int SLICES = STEP_BYTES / WGMMA_K_BYTES;
+    if constexpr (2 * COUNT <= 256) {
+        wgmma_over<SLICES>(sums, a, b, add);
+    } else {
+        wgmma_over<SLICES>(reinterpret_cast<float(&)[64]>(sums[0]), a, b, add);
+        wgmma_over<SLICES>(reinterpret_cast<float(&)[COUNT - 64]>(sums[64]), a, b.from(128), add);
+    }
+}
+
 template <int COUNT>
 void multiply_stage(float (&sums)[COUNT], const Stage &stage, int row, int col, bool add)
 {
-    wgmma_over<STEP_BYTES / WGMMA_K_BYTES>(sums, stage.a.from(row), stage.b.from(col), add);
+    multiply_across(sums, stage.a.from(row), stage.b.from(col), add);
 }
 
 // What a kernel may add to each step of direct sums.
 struct NoExtras {
-    void multiply(const Stage &) {}    // more wgmmas
-    void in_shadow(int /* step */) {}  // work that the wgmmas hide
+    void multiply(const Stage &, int /* first_row */) {}  // more wgmmas
+    void in_shadow(int /* step */) {}                     // work that the wgmmas hide
+};
+
+// Left alone, the consumers would finish a tile together, and the tensor cores would stand still
+// during both epilogues. So the second keeps its last steps back until the first has started all of
+// its own. In a short ring the first could not, and over a short k it could get a whole tile ahead.
+class Stagger
+{
+  public:
+    Stagger(bool is_first, int steps)
+        : passes_at(is_first && applies(steps) ? steps - 1 : NEVER),
+          waits_at(!is_first && applies(steps) ? steps - LAG : NEVER)
+    {
+    }
+
+    void before(int step) const
+    {
+        if (step == waits_at)
+            synchronize_at_barrier<128 * CONSUMERS>(BARRIER);
+    }
+
+    void after(int step) const
+    {
+        if (step == passes_at)
+            arrive_at_barrier<128 * CONSUMERS>(BARRIER);
+    }
+
+  private:
+    static constexpr int LAG = 2, NEVER = -1;
+    static constexpr int BARRIER = 2;  // 1 is left to the kernel
+
+    static bool applies(int steps) { return SPLIT == 1 && STAGES > LAG && steps > STAGES; }
+
+    const int passes_at, waits_at;
 };
 
 // Sums that stay in the tensor cores' accumulators for all of k.
@@ -35,15 +80,18 @@ template <class Extras>
 void multiply_directly(Sums &sums, GemmRing &ring, SharedAddress shared, int first_row, int steps,
                        Extras &extras)
 {
+    const Stagger stagger(first_row == 0, steps);
     int previous = 0;
     for (int step = 0; step < steps; ++step) {
         const int index = ring.wait_until_full();
+        stagger.before(step);
         wgmma_begin(sums);
 #pragma unroll
         for (int slab = 0; slab < SLABS; ++slab)
             multiply_stage(sums[slab], Stage(shared, index), first_row + 64 * slab, 0, step > 0);
-        extras.multiply(Stage(shared, index));
+        extras.multiply(Stage(shared, index), first_row);
         wgmma_commit();
+        stagger.after(step);
         wgmma_wait<1>(sums);  // one step stays in flight, so the tensor cores never drain
         if (step > 0)
             ring.release(previous);
@@ -85,20 +133,21 @@ struct ChunkScales {
 };
 
 // FP8 tensor cores keep only about 13 bits of a sum, so each stage's product is made apart and then
-// added in f32. While one consumer adds, the other has the tensor cores.
+// added in f32. While one consumer adds, the other has the tensor cores. Nothing else may come
+// between its products, so it waits for the next stage during the last one of this.
 inline void multiply_promoting(Sums &sums, GemmRing &ring, SharedAddress shared, int first_row,
-                               int steps)
+                               int warp_row, Steps steps)
 {
     constexpr int CHUNKS_ACROSS = TILE_N / CHUNK_N, CHUNKS = SLABS * CHUNKS_ACROSS;
     constexpr bool READS_STAGE_TO_PROMOTE = B_BLOCKING == PER_1X128;
-    const int warp_row = warp_index() % 4 * WARP_ROWS;
 #pragma unroll
     for (int i = 0; i < SLABS * TILE_N / 2; ++i)
         sums[i / (TILE_N / 2)][i % (TILE_N / 2)] = 0;
 
     float partial[CHUNK_N / 2];
-    for (int step = 0; step < steps; ++step) {
-        const int index = ring.wait_until_full();
+    int next = ring.wait_until_full();
+    for (int step = 0; step < steps.count; ++step) {
+        const int index = next;
         const Stage stage(shared, index);
 #pragma unroll
         for (int chunk = 0; chunk < CHUNKS; ++chunk) {
@@ -107,7 +156,9 @@ inline void multiply_promoting(Sums &sums, GemmRing &ring, SharedAddress shared,
             wgmma_begin(partial);
             multiply_stage(partial, stage, row, col, false);
             wgmma_commit();
-            const ChunkScales scales(stage, step, row + warp_row, col);
+            const ChunkScales scales(stage, steps.first + step, warp_row + 64 * slab, col);
+            if (chunk == CHUNKS - 1 && step + 1 < steps.count)
+                next = ring.wait_until_full();
             wgmma_wait<0>(partial);
             if (chunk == CHUNKS - 1 && !READS_STAGE_TO_PROMOTE)
                 ring.release(index);
@@ -122,7 +173,6 @@ inline void multiply_promoting(Sums &sums, GemmRing &ring, SharedAddress shared,
 
 inline void multiply_adapter_stage(Sums &sums, const Stage &stage, int first_row)
 {
-    constexpr int SLICES = STEP_BYTES / WGMMA_K_BYTES;
     const SharedOperand<BF16, true> a{stage.a.address};
     const SharedOperand<BF16, ADAPTER_B_K_MAJOR> b{stage.b.address};
 #pragma unroll
@@ -131,7 +181,7 @@ inline void multiply_adapter_stage(Sums &sums, const Stage &stage, int first_row
         if constexpr (PROMOTE) {  // such sums do not lie in registers as a wgmma needs them
             float partial[CHUNK_N / 2];
             wgmma_begin(partial);
-            wgmma_over<SLICES>(partial, a.from(first_row + 64 * slab), b.from(col), false);
+            multiply_across(partial, a.from(first_row + 64 * slab), b.from(col), false);
             wgmma_commit();
             wgmma_wait<0>(partial);
 #pragma unroll
@@ -139,7 +189,7 @@ inline void multiply_adapter_stage(Sums &sums, const Stage &stage, int first_row
                 sums[slab][col / 2 + i] += partial[i];
         } else {
             wgmma_begin(sums[slab]);
-            wgmma_over<SLICES>(sums[slab], a.from(first_row + 64 * slab), b, true);
+            multiply_across(sums[slab], a.from(first_row + 64 * slab), b, true);
             wgmma_commit();
             wgmma_wait<0>(sums[slab]);
         }
@@ -178,6 +228,9 @@ class Gemm
 {
   public:
     const gemm_sizes &sizes;
+    // A consumer warp's number, and the first of its warpgroup's rows in a tile and of its own.
+    const int warp = warp_index() - 4;
+    const int first_row = warp / 4 * SLABS * 64, warp_row = first_row + warp % 4 * WARP_ROWS;
 
     // For all threads, which must then `publish_barriers`. The scales are those that do not change
     // along k; decoded factors have their product in `a_scales`.
@@ -198,7 +251,7 @@ class Gemm
     // For one thread of the first warp.
     void produce()
     {
-        for_each_tile(sizes, [&](int row, TileColumns columns) {
+        for_each_tile<1>(sizes, [&](int row, TileColumns columns) {
             produce_tile(ring, memory(), maps, sizes, row, columns);
         });
         ring.wait_until_drained();
@@ -235,25 +288,26 @@ class Gemm
             return chain(unscale(), add_bias());
     }
 
-    // A consumer warp's number, and the first of its warpgroup's rows in a tile and of its own.
-    static int warp() { return warp_index() - 4; }
-    static int first_row() { return warp() / 4 * SLABS * 64; }
-    static int warp_row() { return first_row() + warp() % 4 * WARP_ROWS; }
-
     // For the consumers: the next tile, in which this warp's rows start at the matrix's `row`.
     template <class Extras = NoExtras>
     void multiply(Sums &sums, int row, TileColumns columns, Extras &&extras = {})
     {
         if constexpr (PROMOTE)
-            multiply_promoting(sums, ring, memory(), first_row(), sizes.steps);
+            multiply_promoting(sums, ring, memory(), first_row, warp_row, Steps(sizes));
         else
-            multiply_directly(sums, ring, memory(), first_row(), sizes.steps, extras);
+            multiply_directly(sums, ring, memory(), first_row, Steps(sizes).count, extras);
         if constexpr (ADAPTER)
-            add_adapter(sums, ring, memory(), first_row(), sizes.adapter_steps, [&] {
+            add_adapter(sums, ring, memory(), first_row, sizes.adapter_steps, [&] {
 #pragma unroll
                 for (int slab = 0; slab < SLABS; ++slab)
                     apply_in_place(unscale(), sums[slab], row + 64 * slab, columns);
             });
+    }
+
+    // For the consumers, after that: whether this warp has whole sums, and is to finish them.
+    bool gather(Sums &sums) const
+    {
+        return SPLIT == 1 || gather_shares(sums, memory(), warp);
     }
 
   private:

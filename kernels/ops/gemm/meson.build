@@ -1,6 +1,6 @@
 kernel_sources += files('cublaslt.c', 'factors.c', 'hopper.c', 'hopper_launch.c', 'op.c', 'reference.c')
 kernel_sources += have_cuda ? [] : files('cublaslt_absent.c')
-kernel_sources += files('cublaslt_feed.c')
+kernel_sources += files('cublaslt_feed.c', 'hopper_tuning.c')
 cuda_sources += files('cublaslt_algorithm.c', 'cublaslt_call.c')
 device_sources += files(
   'coefficients.h',
@@ -11,6 +11,7 @@ device_sources += files(
   'hopper.cu',
   'hopper.h',
   'hopper_loop.cuh',
+  'hopper_split.cuh',
   'hopper_stages.cuh',
   'tile_order.h',
 )

@@ -24,6 +24,10 @@ static bool check_support(const struct part *part, const struct device *device, 
         return fail(error, UNSUPPORTED,
                     "the longer side of the narrow kernel's tile is 64 or 128, not %d",
                     geometry.wide);
+    if (geometry.narrow > SLAB_ROWS && geometry.narrow != geometry.wide)
+        return fail(error, UNSUPPORTED,
+                    "the shorter side of the narrow kernel's tile is a power of two, not %d",
+                    geometry.narrow);
     if (geometry.narrow > widest_narrow_side(geometry.element))
         return fail(error, UNSUPPORTED,
                     "below bf16, the narrow kernel's registers hold no %dx%d tile", geometry.narrow,
@@ -110,7 +114,7 @@ static struct narrow_work work_of(const struct problem *problem, const struct ge
         .pitch = shape->n,
         .steps = (int)narrow_step_count(problem, tuning),
         .adapter_steps = (int)ceil_div(shape->adapter_k, ADAPTER_STEP_K),
-        .split = (int)tuning->split_k,
+        .split = (int)tuning->loop.split_k,
         .alpha = in_nvfp4(problem) ? DECODED_UNIT * DECODED_UNIT : (float)shape->alpha,
         .evict_first = tuning->eviction == EVICTION_FIRST,
     };

@@ -10,7 +10,7 @@ enum eviction { EVICTION_AUTO, EVICTION_NORMAL, EVICTION_FIRST };
  * of the kernel that it does not choose are zero. */
 struct gemm_tuning {
     struct loop_tuning loop;
-    int64_t split_k, step_bytes;
+    int64_t step_bytes;
     enum eviction eviction;
 };
 

@@ -15,7 +15,7 @@ static enum side thinner_side(const struct problem *problem)
 }
 
 /* Past 32, the main kernel is the better one unless it has too few tiles to keep memory busy, or
- * would first decode the wide operand to memory. */
+ * would first decode the wide operand to memory. Its narrowest tile suits 64 columns exactly. */
 bool gemm_is_narrow(const struct problem *problem, const struct device *device)
 {
     const struct gemm_shape *shape = gemm_shape_of(problem);
@@ -25,7 +25,10 @@ bool gemm_is_narrow(const struct problem *problem, const struct device *device)
     if (in_nvfp4(problem))
         return thin <= 128;
     const int64_t wide_each = ceil_div(wide, device->multiprocessors);
-    return thin <= 32 || (thin <= 64 && wide_each <= 64) || (thin <= 128 && wide_each <= 16);
+    const bool fills_main_tile = shape->n == PANEL_WIDTH && thin == shape->n &&
+                                 problem->precision == PRECISION_BF16 && !shape->adapter_k;
+    return thin <= 32 || (thin <= 64 && wide_each <= 64 && !fills_main_tile) ||
+           (thin <= 128 && wide_each <= 16);
 }
 
 static bool is_below(int64_t tile, int64_t limit)
@@ -33,16 +36,23 @@ static bool is_below(int64_t tile, int64_t limit)
     return tile != 0 && tile < limit;
 }
 
+static bool is_main_only(int64_t tile)
+{
+    return tile > SLAB_ROWS && tile != 2 * SLAB_ROWS;
+}
+
 bool narrow_is_chosen(const struct problem *problem, const struct device *device,
                       const struct gemm_tuning *tuning)
 {
-    if (gemm_shape_of(problem)->sections > 1 || is_below(tuning->loop.tile_m, 128) ||
-        is_below(tuning->loop.tile_n, 64) || tuning->split_k || tuning->step_bytes ||
-        tuning->eviction)
+    const struct loop_tuning *loop = &tuning->loop;
+    if (gemm_shape_of(problem)->sections > 1 || is_below(loop->tile_m, 128) ||
+        is_below(loop->tile_n, 64) || tuning->step_bytes || tuning->eviction)
         return true;
-    if (tuning->loop.tile_m || tuning->loop.tile_n || tuning->loop.cluster || tuning->loop.band ||
-        tuning->loop.order)
+    if (loop->cluster || loop->band || loop->order || is_main_only(loop->tile_m) ||
+        is_main_only(loop->tile_n))
         return false;
+    if (loop->split_k || loop->tile_m || loop->tile_n)
+        return loop->split_k != 0;
     return gemm_is_narrow(problem, device);
 }
 
@@ -82,7 +92,8 @@ int64_t narrow_step_count(const struct problem *problem, const struct gemm_tunin
 }
 
 /* Every block reads its part of the narrow operand from L2. Where that would be as many bytes as 64
- * rows of the wide one, a block takes 128. */
+ * rows of the wide one, a block takes 128. So it does of one that does not lie along k, which DRAM
+ * then reads in runs of 256 bytes. */
 static void complete_tile(const struct problem *problem, struct gemm_tuning *tuning)
 {
     const enum side side = is_below(tuning->loop.tile_m, SLAB_ROWS)   ? SIDE_A
@@ -96,8 +107,10 @@ static void complete_tile(const struct problem *problem, struct gemm_tuning *tun
         while (*narrow < smaller(narrow_extent(problem, side), most))
             *narrow *= 2;
     }
+    const bool lies_along_k = gemm_describe_factor(problem, !side).k_major;
     if (!*wide)
-        *wide = *narrow >= (in_nvfp4(problem) ? 32 : 64) ? 2 * SLAB_ROWS : SLAB_ROWS;
+        *wide =
+            *narrow >= (in_nvfp4(problem) ? 32 : 64) || !lies_along_k ? 2 * SLAB_ROWS : SLAB_ROWS;
 }
 
 static int64_t blocks_that_fit(struct narrow_geometry geometry, const struct device *device)
@@ -106,11 +119,11 @@ static int64_t blocks_that_fit(struct narrow_geometry geometry, const struct dev
            (narrow_shared_bytes(geometry) + RESERVED_SHARED_BYTES);
 }
 
-/* The most that leave room for the other blocks of an SM, and at least two. */
-static int most_stages(struct narrow_geometry geometry, const struct device *device)
+/* The most with which so many `blocks` fit an SM, and at least two. */
+static int most_stages(struct narrow_geometry geometry, const struct device *device, int blocks)
 {
     geometry.stages = MAX_STAGES;
-    while (geometry.stages > 2 && blocks_that_fit(geometry, device) < resident_blocks(geometry))
+    while (geometry.stages > 2 && blocks_that_fit(geometry, device) < blocks)
         --geometry.stages;
     return geometry.stages;
 }
@@ -119,7 +132,8 @@ static int most_stages(struct narrow_geometry geometry, const struct device *dev
 static int best_step_bytes(struct narrow_geometry geometry, const struct device *device)
 {
     geometry.step_bytes = 2 * PANEL_ROW_BYTES;
-    return most_stages(geometry, device) >= 3 ? geometry.step_bytes : PANEL_ROW_BYTES;
+    return most_stages(geometry, device, resident_blocks(geometry)) >= 3 ? geometry.step_bytes
+                                                                         : PANEL_ROW_BYTES;
 }
 
 /* As many blocks as run at once, less an eighth because clusters do not fill every place, and with
@@ -153,16 +167,29 @@ static enum eviction best_eviction(const struct problem *problem, const struct d
     return read_once && bytes > device->l2_bytes ? EVICTION_FIRST : EVICTION_NORMAL;
 }
 
+/* In bf16 there is no arithmetic to cover, so where the tiles just fill the SMs, one block on each
+ * with a deep ring reads as fast as several, and has no sums to exchange. */
+static bool has_an_sm_for_each_tile(const struct problem *problem, const struct device *device,
+                                    const struct gemm_tuning *tuning)
+{
+    const int64_t tiles = narrow_tile_count(problem, tuning);
+    return problem->precision == PRECISION_BF16 && tuning->loop.split_k <= 1 &&
+           tiles <= device->multiprocessors && tiles >= device->multiprocessors * 7 / 8;
+}
+
 void narrow_complete_tuning(const struct problem *problem, const struct device *device,
                             struct gemm_tuning *tuning)
 {
     complete_tile(problem, tuning);
     if (!tuning->step_bytes)
         tuning->step_bytes = best_step_bytes(narrow_geometry_of(problem, tuning), device);
+    const struct narrow_geometry geometry = narrow_geometry_of(problem, tuning);
+    const bool is_alone = has_an_sm_for_each_tile(problem, device, tuning);
     if (!tuning->loop.stages)
-        tuning->loop.stages = most_stages(narrow_geometry_of(problem, tuning), device);
-    if (!tuning->split_k)
-        tuning->split_k = best_split(problem, device, tuning);
+        tuning->loop.stages =
+            most_stages(geometry, device, is_alone ? 1 : resident_blocks(geometry));
+    if (!tuning->loop.split_k)
+        tuning->loop.split_k = is_alone ? 1 : best_split(problem, device, tuning);
     if (!tuning->eviction)
         tuning->eviction = best_eviction(problem, device, tuning);
 }
@@ -174,7 +201,8 @@ bool narrow_tile_is_worth_trying(const struct problem *problem, const struct dev
 {
     const struct narrow_geometry geometry = narrow_geometry_of(problem, tuning);
     const int64_t extent = narrow_extent(problem, narrow_side(problem, tuning));
-    const bool is_built = geometry.wide == SLAB_ROWS || geometry.wide == 2 * SLAB_ROWS;
+    const bool is_built = (geometry.wide == SLAB_ROWS || geometry.wide == 2 * SLAB_ROWS) &&
+                          !is_main_only(geometry.narrow);
     const bool is_snug = geometry.narrow == 16 || geometry.narrow < 2 * extent;
     const bool is_thin = narrow_extent(problem, thinner_side(problem)) == extent;
     const bool has_few_tiles =
@@ -186,8 +214,9 @@ bool narrow_tile_is_worth_trying(const struct problem *problem, const struct dev
 bool narrow_split_is_worth_trying(const struct problem *problem, const struct device *device,
                                   const struct gemm_tuning *tuning)
 {
-    const int64_t blocks = narrow_tile_count(problem, tuning) * tuning->split_k;
+    const int64_t blocks = narrow_tile_count(problem, tuning) * tuning->loop.split_k;
     const int64_t most_steps = ceil_div(gemm_shape_of(problem)->k, PANEL_WIDTH);
-    return tuning->split_k == 1 || (tuning->split_k > 1 && tuning->split_k <= most_steps &&
-                                    blocks <= 6L * device->multiprocessors);
+    return tuning->loop.split_k == 1 ||
+           (tuning->loop.split_k > 1 && tuning->loop.split_k <= most_steps &&
+            blocks <= 6L * device->multiprocessors);
 }

@@ -211,6 +211,12 @@ const struct op gemm_op = {
             "m=2696 n=4360 k=64,1096 layout=nt,nn,tn data=uniform" EVERY_RECIPE,
             "m=1,1000 n=50257 k=100,768" EVERY_RECIPE,
             "m=128,136 n=136 k=65536 scaling=tensor,block",
+            /* Hopper's tiles of other widths and heights, and its splits of k. */
+            "m=2040 n=760,1272,1400,1784 k=1096 layout=nt,nn,tn scaling=tensor,row "
+            "fast_accum=false,true",
+            "m=8184 n=2296 k=9224 layout=nt,tn scaling=tensor fast_accum=true",
+            "m=2040 n=2552 k=4104 layout=nn,tn precision=bf16",
+            "m=504,1016 n=504,760 k=20008 layout=nt,tn scaling=row,block",
             "m=16,24,64,128 n=4104 k=4128 layout=nt,nn,tn scaling=tensor,block",
             "m=4104 n=16,24,64,128 k=4128 layout=nt,nn,tn scaling=tensor,block",
             "m=16 n=65664 k=32768 scaling=block",
