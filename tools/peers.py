@@ -5,7 +5,6 @@ peer each of those rows is. Needs PyTorch and a GPU."""
 
 import argparse
 import importlib.util
-import os
 import re
 import signal
 import sys
@@ -24,6 +23,7 @@ from peerlib.steptune import (
     Failure,
     Row,
     Sweep,
+    find_program,
     read_results,
     read_sweep,
     run_sweep,
@@ -151,7 +151,7 @@ def show_ratios(program: Path, ours: Path, path: Path) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    program = Path(os.environ.get("STEPTUNE_BUILD", ROOT / "build")).resolve() / "steptune"
+    program = find_program(ROOT)
     path = arguments.output / "results.csv"
     check_output(path, arguments.force)
     source, *overrides = arguments.sweep

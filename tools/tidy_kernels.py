@@ -17,7 +17,7 @@ Macros = frozenset[tuple[str, str]]
 
 # The analyzer starts from functions in headers too, since a whole kernel is more than it follows.
 OPTIONS = (
-    "-xc++ -std=c++17 --target=nvptx64-nvidia-cuda -nostdinc -Ikernels"
+    "-xc++ -std=c++17 --target=nvptx64-nvidia-cuda -nostdinc -Ikernels -Iexamples"
     " -include tools/cuda_builtins.h -Xclang -analyzer-opt-analyze-headers"
 )
 # The first does not see asm write its outputs; the second objects to a value that only another

@@ -11,7 +11,15 @@ from pathlib import Path
 import pytest
 from peerlib import ops
 from peerlib.ratios import find_matches, tabulate, write_ratios
-from peerlib.steptune import Failure, rates, read_results, read_sweep, start_row, write_results
+from peerlib.steptune import (
+    Failure,
+    find_program,
+    rates,
+    read_results,
+    read_sweep,
+    start_row,
+    write_results,
+)
 from peers import choose_variants
 
 SCRIPT = Path(__file__).resolve().parents[2] / "tools" / "peers.py"
@@ -165,3 +173,15 @@ def test_a_layers_peers_are_timed_beside_our_rows(peers, read_csv):
     ratios = read_csv("out/ratios.csv")
     assert [row["peer"] for row in ratios] == ["eager bf16", "compile bf16", "compile fp8"]
     assert all(0.1 < float(row["speedup"]) < 10 for row in ratios)
+
+
+def test_the_program_is_the_named_one_or_the_checkouts_or_the_installed(tmp_path, monkeypatch):
+    installed, built = tmp_path / "bin" / "steptune", tmp_path / "build" / "steptune"
+    monkeypatch.setenv("PATH", str(installed.parent))
+    monkeypatch.delenv("STEPTUNE_BUILD", raising=False)
+    for program in (installed, built):
+        program.parent.mkdir()
+        program.touch(0o755)
+        assert find_program(tmp_path) == program
+    monkeypatch.setenv("STEPTUNE_BUILD", str(tmp_path / "absent"))
+    assert find_program(tmp_path) == tmp_path / "absent" / "steptune"

@@ -3,19 +3,13 @@
 import json
 import os
 import select
-import shutil
 import subprocess
 
-PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 FLAGS = (
     "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --no-first-run "
     "--disable-background-networking --disable-component-update --remote-debugging-pipe"
 ).split()
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "ArrowLeft": 37, "ArrowRight": 39}
-
-
-def find_chromium():
-    return next(filter(None, map(shutil.which, PROGRAMS)), None)
 
 
 class Browser:

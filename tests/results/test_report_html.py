@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 
 import pytest
-from browser import Browser, find_chromium
+from browser import Browser
+from publishlib.picture import find_chromium
 from sheets import as_text, row, steps, sweep
 
 H100 = Path(__file__).resolve().parents[2] / "results/h100"

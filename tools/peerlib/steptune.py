@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import os
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass, fields
@@ -80,6 +82,14 @@ class Sweep:
     timeout: float
     protocol: Protocol
     cases: list[Case]
+
+
+def find_program(root: Path) -> Path:
+    """In $STEPTUNE_BUILD, or in the build of the checkout at `root`, or else the installed one."""
+    built = Path(os.environ.get("STEPTUNE_BUILD", root / "build")).resolve() / "steptune"
+    if built.exists() or "STEPTUNE_BUILD" in os.environ:
+        return built
+    return Path(shutil.which("steptune") or built)
 
 
 def call(program: Path, *words: str | Path) -> str:
