@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "import/import.h"
+#include "model/locate.h"
 
 /* axolotl's own. */
 enum { DEFAULT_SEQUENCE_LEN = 512, DEFAULT_MICRO_BATCH_SIZE = 1 };
@@ -159,11 +160,12 @@ static bool visit_base_model(struct tour *tour, struct error *error)
             return !is_beside && locate(error, entry->place);
         return visit_model(&value, tour, error);
     }
-    return fail_at(
-        error, entry->place,
-        "%s %.400s is not a built-in model, a folder here, or in the Hugging Face cache; "
-        "pass model= with its config.json, or with a name from \"steptune list\"",
-        entry->key, entry->text);
+    fail_at(error, entry->place,
+            "%s %.400s is not a built-in model, a folder here, or in the Hugging Face cache; "
+            "pass model= with its config.json, or with a name from \"steptune list\"",
+            entry->key, entry->text);
+    advise_download(entry->text, error);
+    return false;
 }
 
 bool import_axolotl(struct config *config, const struct node *root, sweep_visitor *visit,

@@ -73,3 +73,18 @@ bool locate_config(const char *text, const char *folder, char path[PATH_MAX])
 {
     return locate_on_disk(text, folder, path) || locate_in_cache(text, path);
 }
+
+static bool is_name_on_hub(const char *text)
+{
+    const char *slash = strchr(text, '/');
+    return slash && slash[1] && !strchr(slash + 1, '/') && !strchr("/.~", *text) &&
+           !ends_with_word(text, ".json");
+}
+
+void advise_download(const char *text, struct error *error)
+{
+    text_append(error->message, sizeof error->message,
+                ". For a model on the hub, \"hf download %.200s config.json\" gets all that is "
+                "needed",
+                is_name_on_hub(text) ? text : "OWNER/NAME");
+}

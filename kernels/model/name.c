@@ -124,14 +124,16 @@ bool model_exists(const char *text, const char *folder)
 
 static bool fail_to_find(const char *text, const char *folder, struct error *error)
 {
-    if (strchr(text, '/') || ends_with_word(text, ".json"))
-        return fail(error, BAD_INPUT,
-                    "the model %.400s%.400s is no file or folder, and is not in the Hugging Face "
-                    "cache",
-                    strchr("/~", *text) ? "" : folder, text);
-    word_find(builtin_model_names, text, "model", error);
-    text_append(error->message, sizeof error->message,
-                "; or name a Hugging Face config.json or its folder");
+    if (strchr(text, '/') || ends_with_word(text, ".json")) {
+        fail(error, BAD_INPUT,
+             "the model %.400s%.400s is no file or folder, and is not in the Hugging Face cache",
+             strchr("/~", *text) ? "" : folder, text);
+    } else {
+        word_find(builtin_model_names, text, "model", error);
+        text_append(error->message, sizeof error->message,
+                    "; or name a Hugging Face config.json or its folder");
+    }
+    advise_download(text, error);
     return false;
 }
 

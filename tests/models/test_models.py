@@ -159,6 +159,20 @@ def test_a_name_on_the_hub_is_found_in_the_cache(dry_run, refusal, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        ("Qwen/Qwen3-0.6B", "Qwen/Qwen3-0.6B"),
+        *((other, "OWNER/NAME") for other in "qwen3 ./a /a a/ a/b/c a/config.json".split()),
+    ],
+)
+def test_a_model_that_is_not_found_comes_with_the_way_to_get_it(refusal, tmp_path, model, name):
+    (tmp_path / "train.yml").write_text(f"base_model: {model}")
+    env = {"HF_HUB_CACHE": tmp_path}
+    for words in (["step", f"model={model}", *STEP], ["train.yml"]):
+        assert f'"hf download {name} config.json"' in refusal(*words, env=env)
+
+
+@pytest.mark.parametrize(
     ("sweep", "keys"),
     [
         ("attention seq=8", "heads=16 kv_heads=4 head_dim=256"),
