@@ -62,6 +62,28 @@ def test_stochastic_rounding_differs_from_step_to_step(device):
     assert_near(second, results(partial(exact.attention, causal=True), inputs), "nvfp4")
 
 
+@pytest.mark.parametrize("compiles", [False, True])
+def test_pytorchs_demand_for_determinism_is_followed(device, compiles):
+    inputs = draw((1, 40, 2, 64), (1, 40, 2, 64), device)
+    attend = steptune.attention
+    if compiles:
+        attend = torch.compile(attend, backend="eager", fullgraph=True)
+
+    def is_deterministic(**recipe):
+        steptune.load_picks(None)
+        results(partial(attend, **recipe), inputs)
+        (plan,) = steptune.recent_plans()
+        return "deterministic=true" in plan.text
+
+    assert not is_deterministic()
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert is_deterministic()
+        assert not is_deterministic(deterministic=False)
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 @pytest.mark.parametrize(("seq", "seq_kv"), [(0, 5), (5, 0)])
 def test_no_queries_or_no_keys_give_zeros(device, seq, seq_kv):
     found = results(steptune.attention, draw((2, seq, 2, 64), (2, seq_kv, 2, 64), device))

@@ -82,12 +82,15 @@ def attention(
 
     q is [batch, seq, heads, head_dim]. k and v may have another seq, and any divisor of its heads.
     With `cu_seqlens`, which has each sample's start and then the end, all three are
-    [total, heads, head_dim]. `recipe` takes the op's recipe keys, and `window`.
+    [total, heads, head_dim]. `recipe` takes the op's recipe keys, and `window`. Its `deterministic`
+    defaults to what torch.use_deterministic_algorithms has set.
     """
     _check_layout(q, k, v, cu_seqlens)
     keys = recipe_text(precision, {"causal": bool(causal), **recipe})
     if not needs_gradient((q, k, v)):
         keys += " pass=fwd"
+    elif torch.are_deterministic_algorithms_enabled() and " deterministic=" not in keys:
+        keys += " deterministic=true"
     inputs = [operand(tensor.contiguous()) for tensor in (q, k, v)]
     if cu_seqlens is None:
         return result_for(q, ops.attention(*inputs, None, None, None, keys)[0])
