@@ -83,7 +83,7 @@ class Walk : public Step
 {
   public:
     Walk(const workload &work, const Task &task)
-        : Step{work, task, task.tiles.end - 1, task.head * (BY_KEYS ? work.heads_per_task : 1)}
+        : Step({work, task, task.tiles.end - 1, task.head * (BY_KEYS ? work.heads_per_task : 1)})
     {
     }
 
