@@ -33,6 +33,7 @@ static void the_single_pass_is_for_long_samples_in_bf16(void **state)
         LONG "precision=bf16 packed=even:512",
         LONG "precision=bf16 kv_heads=8",
         LONG "precision=bf16 dq_tile=64",
+        LONG "precision=bf16 dkdv_tile=80",
         "seq=8192 heads=32 head_dim=256 precision=bf16",
         "seq=16384 heads=1 head_dim=128 precision=bf16",
         "batch=4 seq=2048 heads=32 head_dim=128 precision=bf16",

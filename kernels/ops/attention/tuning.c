@@ -193,10 +193,11 @@ static int64_t most_dkdv_tile(const struct problem *problem, const struct attent
 static void complete_backward(const struct problem *problem, const struct device *device,
                               struct attention_tuning *tuning)
 {
-    /* A dq_tile asks for the split. */
+    /* The single pass takes few tiles, so any that is given asks for the split. */
+    const bool is_open = !tuning->dkdv_tile && !tuning->dq_tile;
     if (!tuning->backward)
-        tuning->backward = !tuning->dq_tile && single_pass_pays(problem, device) ? BACKWARD_SINGLE
-                                                                                 : BACKWARD_SPLIT;
+        tuning->backward =
+            is_open && single_pass_pays(problem, device) ? BACKWARD_SINGLE : BACKWARD_SPLIT;
     if (!tuning->dkdv_tile)
         tuning->dkdv_tile = largest_tile(outline(problem, tuning, STAGE_DKDV), device,
                                          most_dkdv_tile(problem, tuning));
