@@ -164,27 +164,35 @@ static double tensor_clocks(struct geometry geometry)
     return geometry.tile_m * geometry.tile_n / 32.0;
 }
 
+/* Panels of b that start off a multiple of 64 straddle L2's lines. */
+static bool straddles(struct geometry geometry)
+{
+    return geometry.b_in_panels && geometry.tile_n % PANEL_WIDTH != 0;
+}
+
 /* Pairing saves a little power, but under block scales the waiting for each other costs more.
- * Where b has a scale for each column, a step in two chunks is slow to promote. */
+ * Where b has a scale for each column, a step in two chunks is slow to promote. A ring of three
+ * stages waits for panels that straddle. */
 static double multiplying_clocks(struct geometry geometry, const struct loop_tuning *tuning)
 {
     const double pairing = tuning->cluster == 1 ? 1 : has_block_scales(geometry) ? 1.02 : 0.993;
     const bool has_two_chunks = geometry.tile_m * geometry.tile_n == 128 * 256;
     const double promoting = geometry.b_blocking == PER_1X128 && has_two_chunks ? 1.07 : 1;
-    return pairing * promoting *
+    const double waiting = straddles(geometry) && tuning->stages <= 3 ? 1.08 : 1;
+    return pairing * promoting * waiting *
            (tensor_clocks(geometry) + CLOCKS_FOR_A_ROW * geometry.tile_m +
             CLOCKS_FOR_A_COLUMN * geometry.tile_n);
 }
 
-/* What a block asks of L2 in a step. Panels that start off a multiple of 64 straddle its lines.
- * Blocks without a partner time as if they got much of a for nothing. */
+/* What a block asks of L2 in a step. Blocks without a partner time as if they got much of a for
+ * nothing. */
 static double fetched_bytes(struct geometry geometry, const struct loop_tuning *tuning)
 {
-    const bool straddles = geometry.b_in_panels && geometry.tile_n % PANEL_WIDTH != 0;
-    const double unpaired_share = straddles ? 1 : 0.4;
+    const double unpaired_share = straddles(geometry) ? 1 : 0.4;
     const double rows =
         geometry.tile_m * (tuning->cluster == 1 ? unpaired_share : 1.0 / loop_cluster_n(tuning));
-    const double cols = loaded_cols(geometry.tile_n, geometry.b_in_panels) * (straddles ? 1.33 : 1);
+    const double cols =
+        loaded_cols(geometry.tile_n, geometry.b_in_panels) * (straddles(geometry) ? 1.33 : 1);
     return (rows + cols / loop_cluster_m(tuning)) * STEP_BYTES;
 }
 
