@@ -89,6 +89,15 @@ static void the_tile_fills_the_waves(void **state)
                      320);
 }
 
+static void an_odd_tile_is_not_taken_for_a_sliver_of_a_wave(void **state)
+{
+    (void)state;
+    assert_true(chosen_for("m=8192 n=6144 k=4096 precision=bf16").tuning.tile_n >= 192);
+    assert_int_equal(chosen_for("m=8192 n=8192 k=8192 precision=bf16").tuning.tile_n, 256);
+    assert_int_equal(chosen_for("m=4096 n=2304 k=18432 layout=nn precision=bf16").tuning.tile_n,
+                     192);
+}
+
 static void k_is_split_where_it_is_long_and_the_tiles_are_few(void **state)
 {
     (void)state;
@@ -128,6 +137,7 @@ int main(void)
         cmocka_unit_test(no_two_shares_meet_in_a_slot),
         cmocka_unit_test(every_default_runs_with_all_its_blocks_at_once),
         cmocka_unit_test(the_tile_fills_the_waves),
+        cmocka_unit_test(an_odd_tile_is_not_taken_for_a_sliver_of_a_wave),
         cmocka_unit_test(k_is_split_where_it_is_long_and_the_tiles_are_few),
         cmocka_unit_test(what_cannot_run_says_why),
     };

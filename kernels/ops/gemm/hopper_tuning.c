@@ -154,7 +154,7 @@ static bool split_runs_at_once(const struct problem *problem, const struct devic
  * shapes, and most of them stand for power: the clock sags with each byte that moves, and recovers
  * where SMs are idle. */
 static const double CLOCKS_FOR_A_ROW = 0.37, CLOCKS_FOR_A_COLUMN = 0.26; /* in each step */
-static const double IDLE_REFUND = 0.3;
+static const double IDLE_REFUND = 0.3, SMALL_TILE_TOLL = 1.02;
 static const double L2_BYTES_A_CLOCK = 5000;
 static const double STEPS_AFTER_HELD_TILE = 1, STEPS_AFTER_TILE = 1.9, STEPS_AT_THE_END = 4;
 static const double SPLIT_CLOCKS = 2800, SPLIT_CLOCKS_FOR_A_COLUMN = 12;
@@ -204,8 +204,10 @@ static double modelled_clocks(const struct problem *problem, const struct device
     const int64_t waves = wave_count(problem, device, tuning);
     const int64_t tiles = ceil_div(shape->m, tuning->tile_m) * ceil_div(shape->n, tuning->tile_n);
     const double idle = 1 - (double)(tiles * split) / (double)(waves * device->multiprocessors);
+    const bool is_small = accumulator_registers(geometry, false) < 128 && !loop_promotes(problem);
+    const double power = (1 - IDLE_REFUND * idle) * (is_small ? SMALL_TILE_TOLL : 1);
     const double step =
-        fmax(multiplying_clocks(geometry, tuning) * (1 - IDLE_REFUND * idle),
+        fmax(multiplying_clocks(geometry, tuning) * power,
              fetched_bytes(geometry, tuning) * (double)loop_block_count(problem, device, tuning) /
                  L2_BYTES_A_CLOCK);
 
