@@ -54,6 +54,11 @@ static struct listing **bucket_of(const struct plan *plan, const char *path)
 
 struct part *directory_add(struct plan *plan, const struct part *outline, struct error *error)
 {
+    if (plan->part_count == MOST_PARTS) {
+        fail(error, OUT_OF_MEMORY, "the plan needs more than %d parts; use smaller sizes",
+             MOST_PARTS);
+        return NULL;
+    }
     struct part **parts = grow_array(plan->parts, plan->part_count, sizeof(struct part *));
     if (parts)
         plan->parts = parts;

@@ -3,7 +3,10 @@
 
 #include "core/plan.h"
 
-enum { PATH_BUCKETS = 1024 };
+enum {
+    PATH_BUCKETS = 1024,
+    MOST_PARTS = 131072, /* which a step of the most layers stays below */
+};
 
 /* Until the phases are joined, spans count their steps within their `phase`. */
 struct emission {

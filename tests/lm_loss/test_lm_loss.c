@@ -149,6 +149,15 @@ static void the_weight_is_packed_once_for_all_chunks(void **state)
     plan_destroy(plan);
 }
 
+static void a_million_chunks_are_refused(void **state)
+{
+    (void)state;
+    struct error refusal;
+    assert_null(try_plan_on(
+        "h100", "lm_loss tokens=2147482624 hidden=4096 vocab=248320 precision=bf16", &refusal));
+    assert_error(&refusal, OUT_OF_MEMORY, "more than 131072 parts");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +167,7 @@ int main(void)
         cmocka_unit_test(a_gpu_does_the_same),
         cmocka_unit_test(default_chunks_fill_their_waves_in_little_memory),
         cmocka_unit_test(the_weight_is_packed_once_for_all_chunks),
+        cmocka_unit_test(a_million_chunks_are_refused),
     };
     return cmocka_run_group_tests(tests, open_cpu, close_machine);
 }
