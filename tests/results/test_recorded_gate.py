@@ -1,10 +1,11 @@
-"""compare on recorded H100 runs: five of one build, and two of one with a slower GEMM kernel."""
+"""compare on recorded H100 runs of configs/gate.yaml: five of one build, and two of one in which
+each block of the hopper GEMM idled for 5% of its time."""
 
 import itertools
 import json
 from pathlib import Path
 
-RUNS = Path(__file__).resolve().parents[2] / "results/h100/gate"
+RUNS = Path(__file__).with_name("recorded")
 SAME, SLOW = sorted(RUNS.glob("same-*")), sorted(RUNS.glob("slow-*"))
 
 
