@@ -30,12 +30,14 @@ static bool is_nearby(const char *name, const struct kernel *const *launched, si
 /* OP_PASS and OP_FORMULA end with the file's name, in the file itself or in a header of its. */
 static bool holds_passes(const char *name)
 {
+    if (strcmp(name, PRIMITIVES_SOURCE) == 0)
+        return true;
     char argument[PATH_MAX];
     snprintf(argument, sizeof argument, "\"%s\")", name);
     for (const struct embedded_file *other = device_sources; other->name; ++other)
         if (are_neighbours(name, other->name) && strstr(other->text, argument))
             return true;
-    return strcmp(name, PRIMITIVES_SOURCE) == 0;
+    return false;
 }
 
 int list_pass_sources(const struct kernel *const *launched, size_t count,
