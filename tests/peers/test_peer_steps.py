@@ -9,6 +9,7 @@ import pytest
 from dumps import distance, load
 from peerlib.rounds import Turn
 from peerlib.steptune import read_results, read_sweep, write_results
+from peers import choose_variants
 
 torch = pytest.importorskip("torch", reason="needs PyTorch")
 pytest.importorskip("peft", reason="needs transformers and peft")
@@ -123,7 +124,8 @@ def test_the_rows_have_memory_and_a_steps_rate(build, tmp_path, monkeypatch):
     for text in texts:
         sweep = read_sweep(program, [*text.split(), "--gpu", "h100"])
         contest = importlib.import_module("peerlib.contest").Contest
-        rows += contest(sweep, PretendStopwatch(), {}, lambda row: None).run(*sweep.cases)
+        variants = choose_variants(sweep.cases, None)
+        rows += contest(sweep, PretendStopwatch(), {}, lambda row: None).run(*sweep.cases, variants)
     write_results(program, rows, tmp_path / "results.csv")
     columns = ("variant", "status", "verified", "workspace_bytes", "tokens_per_s")
     assert [
