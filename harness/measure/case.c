@@ -1,5 +1,6 @@
 #include "measure/case.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -107,6 +108,14 @@ static void check_group(struct bench *bench, const struct group *group)
             bench_report(bench, group->entrants[i]);
 }
 
+/* Another process moves the card's free memory too. */
+static void note_company(struct outcome *outcome, int others)
+{
+    outcome->measured_bytes = NAN;
+    fail(&outcome->result, OK, "timed beside %d other %s on this GPU", others,
+         others == 1 ? "process" : "processes");
+}
+
 static void time_rows(struct bench *bench, const struct group *group)
 {
     const int others_before = board_other_processes(bench->board);
@@ -119,8 +128,7 @@ static void time_rows(struct bench *bench, const struct group *group)
     const int others = (int)larger(others_before, board_other_processes(bench->board));
     for (int i = 0; others > 0 && i < group->count; ++i)
         if (is_ok(group->entrants[i]))
-            fail(&group->entrants[i]->outcome.result, OK, "timed beside %d other %s on this GPU",
-                 others, others == 1 ? "process" : "processes");
+            note_company(&group->entrants[i]->outcome, others);
 }
 
 static void measure_placed(struct bench *bench, const struct group *group)

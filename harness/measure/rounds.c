@@ -187,11 +187,10 @@ static struct entrant *run_heat(struct heat *heat)
     return NULL;
 }
 
-/* NaN unless the card was watched, and by nobody else: another process moves its free memory too.
- */
+/* NaN unless the card was watched. */
 static double measured_bytes(const struct bench *bench, const struct entrant *entrant)
 {
-    if (!entrant->free_before || board_other_processes(bench->board) > 0)
+    if (!entrant->free_before)
         return NAN;
     const int64_t fall = entrant->free_before - machine_free_bytes(bench->machine);
     return fall >= 0 ? (double)fall : NAN;

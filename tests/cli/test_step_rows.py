@@ -20,7 +20,9 @@ def test_a_row_has_its_rates_and_its_time_by_op(steptune, read_csv, tmp_path, de
     else:
         peaks = json.loads((tmp_path / "out/run.json").read_text())["device"]["peak_tflops"]
         assert float(row["mfu"]) == pytest.approx(float(row["tflops"]) / peaks["bf16"], rel=1e-5)
-        if row["measured_bytes"] or "timed beside" not in row["message"]:
+        if "timed beside" in row["message"]:
+            assert row["measured_bytes"] == ""
+        else:
             assert int(row["measured_bytes"]) >= int(row["peak_bytes"])
 
     by_op = {op: float(time) for op, time in re.findall(r"(\w+)=(\S+)", row["time_by_op"])}
