@@ -21,7 +21,7 @@ static bool load(struct bench *bench, struct entrant *baseline, const struct ent
     if (!place(bench, baseline, error))
         return false;
     if (bench->job.compile_ahead)
-        compile_plans(&baseline->plan, 1, false);
+        compile_plans(&baseline->plan, 1, NULL);
     baseline->program = program_load(baseline->plan, bench->machine, error);
     return baseline->program != NULL;
 }

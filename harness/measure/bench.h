@@ -14,6 +14,7 @@ struct bench {
     struct board *board;
     struct stopwatch *stopwatch; /* NULL until something is to be timed */
     struct arena arena;
+    struct pass_sources passes; /* those compiled so far */
 
     struct job job;
     bool verifying;

@@ -77,7 +77,7 @@ static void compile_all(struct bench *bench, const struct entrant *entrants, int
         steps += plans[i] ? plans[i]->step_count : 0;
     }
     bench_announce(bench, NULL, "compiling", COMPILE_ALLOWANCE_SECONDS * steps);
-    compile_plans(plans, count, bench->verifying);
+    compile_plans(plans, count, bench->verifying ? &bench->passes : NULL);
 }
 
 static bool check(struct bench *bench, struct entrant *entrant)

@@ -5,7 +5,6 @@
 
 #include "core/system.h"
 #include "cuda/compiler.h"
-#include "reference/sources.h"
 
 /* Left free for what no plan counts: loaded kernels, graphs, libraries and the trace. */
 enum { HEADROOM_BYTES = 128 << 20 };
@@ -143,7 +142,7 @@ static void append(struct kernel_list *list, const struct kernel *kernel)
     list->kernels[list->count++] = kernel;
 }
 
-void compile_plans(struct plan *const *plans, int count, bool with_references)
+void compile_plans(struct plan *const *plans, int count, struct pass_sources *passes)
 {
     struct kernel_list list = {0};
     const char *arch = NULL;
@@ -155,11 +154,12 @@ void compile_plans(struct plan *const *plans, int count, bool with_references)
             arch = plans[i]->device.arch;
         }
     }
-    struct kernel passes[MAX_PASS_SOURCES];
-    const int pass_count =
-        with_references && arch ? list_pass_sources(list.kernels, list.count, passes) : 0;
-    for (int i = 0; i < pass_count; ++i)
-        append(&list, &passes[i]);
+    if (passes && arch) {
+        const int known = passes->count;
+        add_pass_sources(passes, list.kernels, list.count);
+        for (int i = known; i < passes->count; ++i)
+            append(&list, &passes->kernels[i]);
+    }
     compile_ahead(list.kernels, list.count, arch);
     free(list.kernels);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "measure/outcome.h"
+#include "reference/sources.h"
 
 /* The algorithm chosen for one part of a plan, and for the later parts with its problem. */
 struct pick {
@@ -65,9 +66,9 @@ int64_t usable_bytes(const struct device *device);
 /* The first step of those that the candidate's pass times; they run to the plan's end. */
 int first_timed_step(const struct plan *plan);
 
-/* Fills the cache with the plans' kernels, and perhaps those that judge them, on all cores. The
- * plans are for one device; any may be NULL. */
-void compile_plans(struct plan *const *plans, int count, bool with_references);
+/* Fills the cache with the plans' kernels, on all cores. The plans are for one device; any may be
+ * NULL. Given `passes`, it also compiles and adds those that judge them and are not there yet. */
+void compile_plans(struct plan *const *plans, int count, struct pass_sources *passes);
 
 struct subject entrant_subject(const struct entrant *entrant, struct machine *machine);
 

@@ -40,13 +40,19 @@ static bool holds_passes(const char *name)
     return false;
 }
 
-int list_pass_sources(const struct kernel *const *launched, size_t count,
-                      struct kernel passes[MAX_PASS_SOURCES])
+bool has_pass_source(const struct pass_sources *sources, const char *name)
 {
-    int listed = 0;
+    for (int i = 0; i < sources->count; ++i)
+        if (strcmp(sources->kernels[i].source, name) == 0)
+            return true;
+    return false;
+}
+
+void add_pass_sources(struct pass_sources *sources, const struct kernel *const *launched,
+                      size_t count)
+{
     for (const struct embedded_file *file = device_sources; file->name; ++file)
-        if (listed < MAX_PASS_SOURCES && is_nearby(file->name, launched, count) &&
-            holds_passes(file->name))
-            passes[listed++] = pass_kernel(file->name, "");
-    return listed;
+        if (sources->count < MAX_PASS_SOURCES && !has_pass_source(sources, file->name) &&
+            is_nearby(file->name, launched, count) && holds_passes(file->name))
+            sources->kernels[sources->count++] = pass_kernel(file->name, "");
 }

@@ -8,7 +8,14 @@
 
 enum { MAX_PASS_SOURCES = 64 };
 
-/* Lists those that are likely to judge the `launched` kernels, and returns their number: any in the
- * same folder as one of those, or as the primitives. A build without the CUDA toolkit has none. */
-int list_pass_sources(const struct kernel *const *launched, size_t count,
-                      struct kernel passes[MAX_PASS_SOURCES]);
+struct pass_sources {
+    struct kernel kernels[MAX_PASS_SOURCES];
+    int count;
+};
+
+bool has_pass_source(const struct pass_sources *sources, const char *name);
+
+/* Appends those that it lacks, of the ones likely to judge the `launched` kernels: any in the same
+ * folder as one of those, or as the primitives. A build without the CUDA toolkit has none. */
+void add_pass_sources(struct pass_sources *sources, const struct kernel *const *launched,
+                      size_t count);

@@ -52,14 +52,6 @@ static int assert_no_spills(const char *source)
     return count;
 }
 
-static bool is_listed(const char *source, const struct kernel *passes, int count)
-{
-    for (int i = 0; i < count; ++i)
-        if (strcmp(passes[i].source, source) == 0)
-            return true;
-    return false;
-}
-
 static void every_reference_compiles_for_a_gpu_without_spills(void **state)
 {
     (void)state;
@@ -67,8 +59,9 @@ static void every_reference_compiles_for_a_gpu_without_spills(void **state)
     bool met_the_example = false;
     for (const struct embedded_file *file = device_sources; file->name; ++file) {
         const struct kernel *beside = &(struct kernel){.source = file->name};
-        struct kernel passes[MAX_PASS_SOURCES];
-        if (!is_listed(file->name, passes, list_pass_sources(&beside, 1, passes)))
+        struct pass_sources passes = {0};
+        add_pass_sources(&passes, &beside, 1);
+        if (!has_pass_source(&passes, file->name))
             continue;
         assert_true(assert_no_spills(file->name) > 0);
         met_the_example |= starts_with_word(file->name, "ops/soft_cap/");
@@ -76,19 +69,23 @@ static void every_reference_compiles_for_a_gpu_without_spills(void **state)
     assert_true(met_the_example);
 }
 
-static void a_kernel_brings_only_its_own_ops_passes(void **state)
+static void a_kernel_brings_its_own_ops_passes_once(void **state)
 {
     (void)state;
     if (!device_sources[0].name)
         skip();
     const struct kernel *launched = &(struct kernel){.source = "ops/delta_net/scan.cu"};
-    struct kernel passes[MAX_PASS_SOURCES];
-    const int count = list_pass_sources(&launched, 1, passes);
-    assert_true(is_listed(PRIMITIVES_SOURCE, passes, count));
-    assert_true(is_listed("ops/delta_net/reference_passes.h", passes, count));
-    assert_true(is_listed("ops/delta_net/reference_gradients.h", passes, count));
-    assert_false(is_listed(launched->source, passes, count));
-    assert_false(is_listed("ops/norm/reference_passes.h", passes, count));
+    struct pass_sources passes = {0};
+    add_pass_sources(&passes, &launched, 1);
+    assert_true(has_pass_source(&passes, PRIMITIVES_SOURCE));
+    assert_true(has_pass_source(&passes, "ops/delta_net/reference_passes.h"));
+    assert_true(has_pass_source(&passes, "ops/delta_net/reference_gradients.h"));
+    assert_false(has_pass_source(&passes, launched->source));
+    assert_false(has_pass_source(&passes, "ops/norm/reference_passes.h"));
+
+    const int count = passes.count;
+    add_pass_sources(&passes, &launched, 1);
+    assert_int_equal(passes.count, count);
 }
 
 int main(void)
@@ -96,7 +93,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_op_has_the_required_fields),
         cmocka_unit_test(every_reference_compiles_for_a_gpu_without_spills),
-        cmocka_unit_test(a_kernel_brings_only_its_own_ops_passes),
+        cmocka_unit_test(a_kernel_brings_its_own_ops_passes_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
