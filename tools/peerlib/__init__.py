@@ -1,1 +1,1 @@
-"""The parts of tools/peers.py. Only `attention`, `contest`, `peer` and `stopwatch` need PyTorch."""
+"""The parts of tools/peers.py. Its own process imports none that needs PyTorch."""

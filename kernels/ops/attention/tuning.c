@@ -159,11 +159,13 @@ static void complete_forward(const struct problem *problem, const struct device 
  * only the tasks by keys to share out. It pays in bf16 where a query sees enough keys. Three times
  * as many are needed if the sums leave L2: if a mask puts the blocks out of step, and what a key
  * head streams does not fit there. */
-static bool single_pass_pays(const struct problem *problem, const struct device *device)
+static bool single_pass_pays(const struct problem *problem, const struct device *device,
+                             const struct attention_tuning *tuning)
 {
     const struct attention_shape *shape = attention_shape_of(problem);
     const int64_t head_dim = padded_head_dim(problem);
-    const int64_t tasks = attention_samples(problem, true).tokens / 128 * shape->kv_heads;
+    const int rows = resident_rows(outline(problem, tuning, STAGE_DKDV));
+    const int64_t tasks = attention_samples(problem, true).tokens / rows * shape->kv_heads;
     if (problem->precision != PRECISION_BF16 || attention_recipe_of(problem)->deterministic ||
         head_dim > 128 || tasks < 2 * (int64_t)device->multiprocessors)
         return false;
@@ -197,7 +199,7 @@ static void complete_backward(const struct problem *problem, const struct device
     const bool is_open = !tuning->dkdv_tile && !tuning->dq_tile;
     if (!tuning->backward)
         tuning->backward =
-            is_open && single_pass_pays(problem, device) ? BACKWARD_SINGLE : BACKWARD_SPLIT;
+            is_open && single_pass_pays(problem, device, tuning) ? BACKWARD_SINGLE : BACKWARD_SPLIT;
     if (!tuning->dkdv_tile)
         tuning->dkdv_tile = largest_tile(outline(problem, tuning, STAGE_DKDV), device,
                                          most_dkdv_tile(problem, tuning));
