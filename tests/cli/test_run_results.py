@@ -45,7 +45,8 @@ def test_columns_and_their_values(steptune, read_csv, tmp_path, device):
             assert row["math"] == "emulated"
             assert row["speedup_vs_bf16"] == row["peak_fraction"] == row["sm_mhz"] == ""
         else:
-            assert row["math"] == "native"
+            widened = (row["variant"], row["precision"]) == ("portable", "fp8")  # on a Hopper
+            assert row["math"] == ("emulated" if widened else "native")
             assert float(row["speedup_vs_bf16"]) == pytest.approx(fastest_bf16 / time_us, rel=1e-5)
 
     (case,) = read_csv("out/comparison.csv")
