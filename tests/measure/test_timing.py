@@ -99,6 +99,7 @@ def test_sustained_turns_give_energy(measure):
 def test_each_part_of_a_composite_gets_its_algorithm_and_its_kernels(measure):
     words = ["linear", "tokens=512", "in_features=512", "out_features=512", "precision=bf16"]
     row = measure(*words, "variant=unfused", "timer=cupti", binary="steptune")
-    parts = {pair.partition(".algorithm=")[0] for pair in row["tuning"].split()}
-    assert len(parts) == 3
+    pairs = (pair.partition(".algorithm=") for pair in row["tuning"].split())
+    parts = {part for part, is_algorithm, _ in pairs if is_algorithm}
+    assert parts == {"forward", "dgrad", "wgrad"}
     assert parts <= {kernel["part"] for kernel in row["record"]["kernels"]}
