@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from releases.interface import command_names
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -70,8 +71,7 @@ def test_what_is_offered(offered, line, paths, words):
 
 
 def test_every_command_option_and_key_is_offered(steptune, offered):
-    overview = steptune("--help").stdout.split("commands:\n")[1].split("\n\n")[0]
-    commands = [line.split()[0] for line in overview.splitlines()]
+    commands = command_names(steptune("--help").stdout)
     assert offered("")[1] == commands
     for command in commands:
         options = steptune(command, "--help").stdout.split("options:\n")[1]

@@ -10,9 +10,13 @@ PACKAGE = ROOT / "tools/python/steptune"
 KEY_FACTS = ("type", "default", "values", "least", "most", "precisions", "alias")
 
 
+def command_names(help_text):
+    overview = help_text.split("commands:\n")[1].split("\n\n")[0]
+    return [line.split()[0] for line in overview.splitlines()]
+
+
 def commands(steptune):
-    overview = steptune("--help").split("commands:\n")[1].split("\n\n")[0]
-    for command in re.findall(r"^  (\w+)", overview, re.M):
+    for command in command_names(steptune("--help")):
         options = re.findall(r"^  (?:(-\w)|  )  (--[\w-]+) ?(\S*)", steptune("help", command), re.M)
         yield f"command {command}", [name for *names, _ in options for name in names if name]
         for _, name, value in options:
@@ -66,22 +70,25 @@ def signature(function):
     }
 
 
+def callables(node):
+    """A function itself, or the methods by which a layer is made and called."""
+    if isinstance(node, ast.FunctionDef):
+        return {node.name: node}
+    methods = [each for each in node.body if getattr(each, "name", "") in ("__init__", "forward")]
+    return {f"{node.name}.{method.name}": method for method in methods}
+
+
 def python_package():
     """Read from the source, since most of it cannot be imported without PyTorch."""
     exports = re.search(r"__all__ = (\[.*?\])", (PACKAGE / "__init__.py").read_text(), re.S)
     public = ast.literal_eval(exports[1])
     yield "Python", public
-    for path in sorted(PACKAGE.glob("*.py")):
-        for node in ast.parse(path.read_text()).body:
-            if isinstance(node, ast.FunctionDef) and node.name in public:
-                yield f"Python {node.name}", signature(node)
-            elif isinstance(node, ast.ClassDef) and node.name in public:
-                for method in node.body:
-                    if isinstance(method, ast.FunctionDef) and method.name in (
-                        "__init__",
-                        "forward",
-                    ):
-                        yield f"Python {node.name}.{method.name}", signature(method)
+    modules = [ast.parse(path.read_text()) for path in sorted(PACKAGE.glob("*.py"))]
+    nodes = [node for module in modules for node in module.body]
+    for node in nodes:
+        if getattr(node, "name", "") in public:
+            for name, function in callables(node).items():
+                yield f"Python {name}", signature(function)
 
 
 def members(value):

@@ -78,10 +78,7 @@ def test_a_journal_gives_its_tables_again(steptune, read_csv, release, run, bina
         (release / run / name).unlink()
     steptune(*words, *CPU, "--resume", "-o", run, binary=binary)
     for name, stored in tables.items():
-        present = read_csv(f"{run}/{name}")
-        if name == "results.csv":  # a new variant adds rows
-            present = [row for row in present if row["id"] in {old["id"] for old in stored}]
-        assert kept_whole(stored, present), name
+        assert kept_whole(stored, read_csv(f"{run}/{name}")), name
 
 
 def test_a_new_run_has_the_old_members_and_compares_with_the_old(steptune, release):
