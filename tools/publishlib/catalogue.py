@@ -33,6 +33,7 @@ SEEDS = (1, 2, 3)
 MEASUREMENTS = [
     sweep("gemm"),
     sweep("gemm-models"),
+    sweep("gemm-unseen"),
     sweep("gemm-narrow"),
     sweep("attention", peers="cudnn"),
     sweep("attention-models", peers="cudnn"),
