@@ -101,5 +101,5 @@ def test_each_part_of_a_composite_gets_its_algorithm_and_its_kernels(measure):
     row = measure(*words, "variant=unfused", "timer=cupti", binary="steptune")
     pairs = (pair.partition(".algorithm=") for pair in row["tuning"].split())
     parts = {part for part, is_algorithm, _ in pairs if is_algorithm}
-    assert parts == {"forward", "dgrad", "wgrad"}
+    assert parts == {"forward", "dgrad", "wgrad_and_bias"}
     assert parts <= {kernel["part"] for kernel in row["record"]["kernels"]}
