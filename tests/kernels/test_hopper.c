@@ -107,6 +107,34 @@ static void k_is_split_where_it_is_long_and_the_tiles_are_few(void **state)
     assert_int_equal(chosen_for("m=512 n=512 k=32768 precision=bf16 tile_n=128").tuning.split_k, 0);
 }
 
+static void k_is_not_split_where_narrow_tiles_fill_a_wave(void **state)
+{
+    (void)state;
+    const struct loop_tuning tuning = chosen_for("m=1024 n=1280 k=16384 precision=bf16").tuning;
+    assert_int_equal(tuning.tile_n, 80);
+    assert_int_equal(tuning.split_k, 0);
+    assert_int_equal(chosen_for("m=8192 n=64 k=4096 precision=bf16").tuning.split_k, 2);
+}
+
+static void block_scales_take_a_narrow_tile_only_where_it_pays(void **state)
+{
+    (void)state;
+    const struct {
+        const char *sizes;
+        int tile_n;
+    } cases[] = {
+        {"m=768 n=1024 k=2048", 64},
+        {"m=1792 n=2560 k=4096", 128},
+        {"m=1792 n=7680 k=2048", 128},
+        {"m=2560 n=9216 k=8192", 256},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); ++i) {
+        char keys[200];
+        snprintf(keys, sizeof keys, "%s precision=fp8 scaling=block", cases[i].sizes);
+        assert_int_equal(chosen_for(keys).tuning.tile_n, cases[i].tile_n);
+    }
+}
+
 static void assert_declined(const char *keys, const char *words)
 {
     char name[256];
@@ -139,6 +167,8 @@ int main(void)
         cmocka_unit_test(the_tile_fills_the_waves),
         cmocka_unit_test(an_odd_tile_is_not_taken_for_a_sliver_of_a_wave),
         cmocka_unit_test(k_is_split_where_it_is_long_and_the_tiles_are_few),
+        cmocka_unit_test(k_is_not_split_where_narrow_tiles_fill_a_wave),
+        cmocka_unit_test(block_scales_take_a_narrow_tile_only_where_it_pays),
         cmocka_unit_test(what_cannot_run_says_why),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

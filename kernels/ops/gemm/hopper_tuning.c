@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { LARGEST_CLUSTER = 8 };
+enum { LARGEST_CLUSTER = 8, THIN_SIDE = 256 };
 
 const char *const order_names[] = {"auto", "rows", "columns", NULL};
 
@@ -156,6 +156,7 @@ static bool split_runs_at_once(const struct problem *problem, const struct devic
 static const double CLOCKS_FOR_A_ROW = 0.37, CLOCKS_FOR_A_COLUMN = 0.26; /* in each step */
 static const double IDLE_REFUND = 0.3, SMALL_TILE_TOLL = 1.02;
 static const double L2_BYTES_A_CLOCK = 5000;
+static const double LEAST_SCALED_STEP = 590, STEPS_UNTIL_ADRIFT = 400;
 static const double STEPS_AFTER_HELD_TILE = 1, STEPS_AFTER_TILE = 1.9, STEPS_AT_THE_END = 4;
 static const double SPLIT_CLOCKS = 2800, SPLIT_CLOCKS_FOR_A_COLUMN = 12;
 
@@ -170,27 +171,43 @@ static bool straddles(struct geometry geometry)
     return geometry.b_in_panels && geometry.tile_n % PANEL_WIDTH != 0;
 }
 
-/* Pairing saves a little power, but under block scales the waiting for each other costs more.
- * Where b has a scale for each column, a step in two chunks is slow to promote. A ring of three
- * stages waits for panels that straddle. */
+/* Pairing saves a little power, but under block scales the waiting for each other costs more, and
+ * a tile below 128x128 shortens no step. Where b has a scale for each column, a step in two chunks
+ * is slow to promote. A ring of three stages waits for panels that straddle. */
 static double multiplying_clocks(struct geometry geometry, const struct loop_tuning *tuning)
 {
     const double pairing = tuning->cluster == 1 ? 1 : has_block_scales(geometry) ? 1.02 : 0.993;
     const bool has_two_chunks = geometry.tile_m * geometry.tile_n == 128 * 256;
     const double promoting = geometry.b_blocking == PER_1X128 && has_two_chunks ? 1.07 : 1;
     const double waiting = straddles(geometry) && tuning->stages <= 3 ? 1.08 : 1;
+    const double clocks = tensor_clocks(geometry) + CLOCKS_FOR_A_ROW * geometry.tile_m +
+                          CLOCKS_FOR_A_COLUMN * geometry.tile_n;
     return pairing * promoting * waiting *
-           (tensor_clocks(geometry) + CLOCKS_FOR_A_ROW * geometry.tile_m +
-            CLOCKS_FOR_A_COLUMN * geometry.tile_n);
+           (has_block_scales(geometry) ? fmax(clocks, LEAST_SCALED_STEP) : clocks);
 }
 
-/* What a block asks of L2 in a step. Blocks without a partner time as if they got much of a for
- * nothing. */
-static double fetched_bytes(struct geometry geometry, const struct loop_tuning *tuning)
+/* Blocks without a partner time as if they got much of a for nothing, so long as their neighbours
+ * ask for the same part of it. That is lost in a split, unless c is thin, and under b's 128x128
+ * scales, where they drift apart. */
+static double paid_share_of_a(const struct problem *problem, struct geometry geometry,
+                              const struct loop_tuning *tuning, double steps)
 {
-    const double unpaired_share = straddles(geometry) ? 1 : 0.4;
-    const double rows =
-        geometry.tile_m * (tuning->cluster == 1 ? unpaired_share : 1.0 / loop_cluster_n(tuning));
+    const struct gemm_shape *shape = gemm_shape_of(problem);
+    const bool is_thin = shape->m <= THIN_SIDE || shape->n <= THIN_SIDE;
+    if (tuning->cluster > 1)
+        return 1.0 / loop_cluster_n(tuning);
+    if (straddles(geometry))
+        return 1;
+    if (tuning->split_k > 1 && !is_thin)
+        return 0.9;
+    return geometry.b_blocking == PER_128X128 && steps > STEPS_UNTIL_ADRIFT ? 0.55 : 0.4;
+}
+
+/* What a block asks of L2 in each of its steps. */
+static double fetched_bytes(const struct problem *problem, struct geometry geometry,
+                            const struct loop_tuning *tuning, double steps)
+{
+    const double rows = geometry.tile_m * paid_share_of_a(problem, geometry, tuning, steps);
     const double cols =
         loaded_cols(geometry.tile_n, geometry.b_in_panels) * (straddles(geometry) ? 1.33 : 1);
     return (rows + cols / loop_cluster_m(tuning)) * STEP_BYTES;
@@ -206,14 +223,14 @@ static double modelled_clocks(const struct problem *problem, const struct device
     const double idle = 1 - (double)(tiles * split) / (double)(waves * device->multiprocessors);
     const bool is_small = accumulator_registers(geometry, false) < 128 && !loop_promotes(problem);
     const double power = (1 - IDLE_REFUND * idle) * (is_small ? SMALL_TILE_TOLL : 1);
+    const double steps = (double)(waves * ceil_div(loop_step_count(problem), split));
+    const double bytes = fetched_bytes(problem, geometry, tuning, steps) *
+                         (double)loop_block_count(problem, device, tuning);
     const double step =
-        fmax(multiplying_clocks(geometry, tuning) * power,
-             fetched_bytes(geometry, tuning) * (double)loop_block_count(problem, device, tuning) /
-                 L2_BYTES_A_CLOCK);
+        fmax(multiplying_clocks(geometry, tuning) * power, bytes / L2_BYTES_A_CLOCK);
 
     const bool is_held = accumulator_registers(geometry, false) <= 128 && !loop_promotes(problem);
     const double after_tile = is_held ? STEPS_AFTER_HELD_TILE : STEPS_AFTER_TILE;
-    const double steps = (double)(waves * ceil_div(loop_step_count(problem), split));
     return steps * step +
            ((double)waves * after_tile + STEPS_AT_THE_END) * tensor_clocks(geometry) +
            (split > 1 ? SPLIT_CLOCKS + SPLIT_CLOCKS_FOR_A_COLUMN * geometry.tile_n : 0);
