@@ -61,17 +61,16 @@ def test_a_ratio_of_emulated_times_is_marked():
 
 
 @pytest.mark.parametrize("name", ["gemm", "attention"])
-def test_other_models_appear_once_they_are_measured(tmp_path, name):
+def test_other_models_figures_come_from_their_own_rows(tmp_path, name):
     results, models = Results(tmp_path), f"{name}-models"
-    shutil.copytree(
-        ROOT / "results/h100", results.folder, ignore=shutil.ignore_patterns("*-models")
-    )
-    assert FIGURES[models](results) == ""
-    assert "other models" not in FIGURES["headline"](results)
+    shutil.copytree(ROOT / "results/h100", results.folder)
+    assert FIGURES[models](results) != FIGURES[name](results)
 
+    shutil.rmtree(results.folder / models)
     shutil.copytree(results.folder / name, results.folder / models)
-    assert FIGURES[models](results).endswith(FIGURES[name](results))
+    assert FIGURES[models](results) == FIGURES[name](results)
     headline = FIGURES["headline"](results).splitlines()
-    added = [line.replace(" of other models", "") for line in headline if "other models" in line]
+    theirs = [line for line in headline if f"{name} of other models" in line.lower()]
+    added = [line.replace(" of other models", "") for line in theirs]
     assert len(added) == 3
     assert set(added) < set(headline)

@@ -11,6 +11,7 @@ FIGURES: dict[str, Callable[[Results], str]] = {
     "conditions": headline.conditions,
     "gemm": gemm.large,
     "gemm-models": gemm.models,
+    "gemm-unseen": gemm.unseen,
     "gemm-narrow": gemm.narrow,
     "gemm-portable": gemm.portable,
     "attention": attention.usual,

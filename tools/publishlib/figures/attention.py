@@ -58,10 +58,7 @@ def usual(results: Results) -> str:
 
 
 def models(results: Results) -> str:
-    name = "attention-models"
-    if name not in results:
-        return ""
-    return f"Other models' shapes, from `{name}`:\n\n{rates(results, name, 'cudnn')}"
+    return rates(results, "attention-models", "cudnn")
 
 
 def portable(results: Results) -> str:

@@ -60,9 +60,13 @@ def large(results: Results) -> str:
 
 
 def models(results: Results) -> str:
-    if "gemm-models" not in results:
-        return ""
-    return f"Other models' shapes, from `gemm-models`:\n\n{rates(results['gemm-models'])}"
+    return rates(results["gemm-models"])
+
+
+def unseen(results: Results) -> str:
+    recipes = by_precision(results["gemm-unseen"]).by(recipe)
+    lines = [[name, *summary(duels(rows), size_and_layout)] for name, rows in recipes.items()]
+    return table(["precision", *SUMMARY], lines)
 
 
 def narrow(results: Results) -> str:

@@ -78,13 +78,17 @@ def step_lines(results: Results) -> Iterator[Line]:
 
 
 def ratios(results: Results) -> str:
-    lines = list(gemm_lines(results, "gemm", "GEMM"))
-    if "gemm-models" in results:
-        lines += gemm_lines(results, "gemm-models", "GEMM of other models")
-    lines += [thin_gemm_line(results), *attention_lines(results, "attention", "attention")]
-    if "attention-models" in results:
-        lines += attention_lines(results, "attention-models", "attention of other models")
-    return table(["what", "peer", *SUMMARY], [*lines, *ln_mlp_lines(results), *step_lines(results)])
+    lines = [
+        *gemm_lines(results, "gemm", "GEMM"),
+        *gemm_lines(results, "gemm-models", "GEMM of other models"),
+        *gemm_lines(results, "gemm-unseen", "GEMM of unseen models"),
+        thin_gemm_line(results),
+        *attention_lines(results, "attention", "attention"),
+        *attention_lines(results, "attention-models", "attention of other models"),
+        *ln_mlp_lines(results),
+        *step_lines(results),
+    ]
+    return table(["what", "peer", *SUMMARY], lines)
 
 
 def versions(titles: dict[str, str], records: Iterable[dict[str, str]]) -> str:
