@@ -131,9 +131,6 @@ class Results:
     def __init__(self, root: Path) -> None:
         self.folder = root / PUBLISHED
 
-    def __contains__(self, name: str) -> bool:
-        return (self.folder / name).is_dir()
-
     def __getitem__(self, name: str) -> Rows:
         return read_rows(self.folder / name)
 

@@ -55,6 +55,11 @@ def rates(rows: Rows) -> str:
     )
 
 
+def summaries(heading: str, groups: dict[str, Rows]) -> str:
+    lines = [[name, *summary(duels(rows), size_and_layout)] for name, rows in groups.items()]
+    return table([heading, *SUMMARY], lines)
+
+
 def large(results: Results) -> str:
     return rates(results["gemm"])
 
@@ -64,9 +69,7 @@ def models(results: Results) -> str:
 
 
 def unseen(results: Results) -> str:
-    recipes = by_precision(results["gemm-unseen"]).by(recipe)
-    lines = [[name, *summary(duels(rows), size_and_layout)] for name, rows in recipes.items()]
-    return table(["precision", *SUMMARY], lines)
+    return summaries("precision", by_precision(results["gemm-unseen"]).by(recipe))
 
 
 def narrow(results: Results) -> str:
@@ -80,6 +83,4 @@ def portable(results: Results) -> str:
         is_thin = min(row.number("m"), row.number("n")) <= THIN
         return "a LoRA adapter's" if is_thin else f"large, {row['layout']}"
 
-    families = results["gemm-portable"].by(family)
-    lines = [[name, *summary(duels(rows), size_and_layout)] for name, rows in families.items()]
-    return table(["products", *SUMMARY], lines)
+    return summaries("products", results["gemm-portable"].by(family))
